@@ -1,0 +1,3 @@
+from syncrank_jax.cli.main import main
+
+main()

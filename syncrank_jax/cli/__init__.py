@@ -1,0 +1,1 @@
+"""The `syncrank` command: arguments in, tables and messages out."""

@@ -1,0 +1,28 @@
+"""Parsers for arguments that several commands take."""
+
+from syncrank_jax.errors import InputError, whole_number
+
+MOST_RANGE_POINTS = 100_000
+
+
+def parse_numbers(option: str, text: str) -> list[float]:
+    """Read a comma-separated list whose parts are numbers or `start:stop:count` ranges."""
+    return [value for part in text.split(",") if part.strip() for value in _expand(option, part)]
+
+
+def _expand(option: str, part: str) -> list[float]:
+    try:
+        fields = [float(field) for field in part.split(":")]
+    except ValueError:
+        fields = []
+    if len(fields) == 1:
+        return fields
+    if len(fields) != 3:
+        raise InputError(
+            f"{option}: cannot read {part!r}. Give numbers (1,2,5) or start:stop:count (1:5:9)."
+        )
+    start, stop, count = fields
+    count = whole_number(f"The count in {option} {part}", count, 1, MOST_RANGE_POINTS)
+    step = (stop - start) / max(count - 1, 1)
+    # Twelve digits make 0:1:11 give the same 0.3 as typing it.
+    return [float(f"{start + k * step:.12g}") for k in range(count)]

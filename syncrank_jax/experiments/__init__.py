@@ -1,0 +1,1 @@
+"""Many trials: the grid, the runner and the result tables."""

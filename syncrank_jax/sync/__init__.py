@@ -1,0 +1,1 @@
+"""Phases from a Hermitian operator. Nothing here knows of ranks."""
