@@ -1,3 +1,42 @@
-"""Ranking from noisy pairwise comparisons, and Monte Carlo studies of it, in JAX."""
+"""Ranking from noisy pairwise comparisons, and Monte Carlo studies of it, in JAX.
+
+Names load on first use, so importing the package starts neither JAX nor pandas.
+"""
+
+from importlib import import_module
+from typing import Any
 
 __version__ = "0.1.0"
+
+_PUBLIC = {
+    "errors": ["InputError"],
+    "metrics": [
+        "exact_recovery",
+        "kendall_tau",
+        "max_angle_error",
+        "max_displacement",
+        "overlap",
+        "phase_distance",
+        "phase_scores",
+        "phases_to_ranks",
+        "scores_to_ranks",
+    ],
+    "sync.operators": ["Dense", "MatrixFree", "Operator", "Sparse"],
+    "sync.eigenvector": ["Eigenpair", "leading_eigenvector"],
+    "sync.power": ["Phases", "gpm"],
+    "models.spiked": ["Instance", "spiked_model"],
+    "experiments.runner": ["run_trials"],
+}
+_HOME = {name: module for module, names in _PUBLIC.items() for name in names}
+__all__ = sorted(_HOME)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"{__name__}.{_HOME[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,168 @@
+"""The one runner: many trials of a pure function, on every core, device and host."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from queue import SimpleQueue
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from syncrank_jax.errors import InputError, whole_number
+from syncrank_jax.experiments.hosts import share_between_hosts
+from syncrank_jax.experiments.program import Program, Trial, compile_program
+from syncrank_jax.experiments.progress import progress_bar
+from syncrank_jax.experiments.resources import cores, memory_budget, require_memory
+
+MOST_TRIALS = 2 * 10**9  # trial numbers are 32-bit
+_MOST_LANES = 4096
+_SECONDS_PER_CHUNK = 0.2  # long enough to hide the dispatch, short enough for Ctrl-C
+
+
+def seed_key(seed: int) -> Array:
+    """The key for a user's seed. JAX would silently wrap one beyond 32 bits."""
+    return jax.random.key(whole_number("seed", seed, 0, 2**32 - 1), impl="threefry2x32")
+
+
+class Runner:
+    """Compiles `trial(key, *args)`, and runs trial i with `fold_in(key, i)`.
+
+    See `run_trials` for the arguments. `plain_sums` makes sums much faster on a CPU, and suits
+    vectors of up to some thousands of entries.
+    """
+
+    def __init__(
+        self,
+        trial: Trial,
+        key: Array,
+        args: tuple[Any, ...],
+        trials: int,
+        *,
+        lanes: int | None = None,
+        memory: int | str | None = None,
+        devices: list[jax.Device] | None = None,
+        plain_sums: bool = False,
+    ) -> None:
+        if "rbg" in str(jax.random.key_impl(key)):
+            raise InputError("With rbg keys, results would depend on the batch size. Use threefry.")
+        devices = devices or jax.local_devices()
+        budget = memory_budget(memory, devices[0])
+        args = jax.tree.map(jnp.asarray, args)
+        on_cpu = devices[0].platform == "cpu"
+
+        def compiled(lanes: int, device: jax.Device) -> Program:
+            return compile_program(trial, key, args, lanes, device, plain_sums)
+
+        if lanes is None and not on_cpu:
+            lanes = _lanes_that_fit(compiled(1, devices[0]).bytes, budget, trials / len(devices))
+        self.lanes = whole_number("lanes", 1 if lanes is None else lanes, 1, 2**20)
+        while self.lanes > 1 and compiled(self.lanes, devices[0]).bytes > budget:
+            self.lanes //= 2
+        self.program = compiled(self.lanes, devices[0])
+        require_memory("One trial", self.program.bytes, budget)
+
+        # One call keeps about one core busy, so CPUs get a thread a core, within their one memory.
+        # Accelerators get a thread each.
+        workers = len(devices)
+        if on_cpu:
+            workers = min(max(cores(), workers), budget // max(self.program.bytes, 1))
+        places = [
+            (compiled(self.lanes, device), jax.device_put((key, args), device))
+            for device in devices[:workers]
+        ]
+        self.workers = workers
+        self._idle: SimpleQueue[tuple[Program, Any]] = SimpleQueue()
+        for worker in range(workers):
+            self._idle.put(places[worker % len(places)])
+        self._x64 = jnp.result_type(float) == jnp.float64
+        self._chunk = self.lanes
+
+    def stream(self, start: int, stop: int) -> Iterator[Any]:
+        """Yield the results of trials `start` to `stop - 1` in order, as NumPy chunks."""
+        if jax.process_count() > 1:
+            return share_between_hosts(self._stream_here, self.program.result, start, stop)
+        return self._stream_here(start, stop)
+
+    def _stream_here(self, start: int, stop: int) -> Iterator[Any]:
+        pending: deque[Future[Any]] = deque()
+        pool = ThreadPoolExecutor(self.workers)
+        try:
+            while start < stop or pending:
+                while start < stop and len(pending) < 2 * self.workers:
+                    # Chunks shrink towards the end, so that all workers finish together.
+                    fair_share = math.ceil((stop - start) / (2 * self.workers * self.lanes))
+                    count = min(self._chunk, fair_share * self.lanes, stop - start)
+                    pending.append(pool.submit(self._run_chunk, start, count))
+                    start += count
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _run_chunk(self, first: int, count: int) -> Any:
+        program, (key, args) = place = self._idle.get()
+        try:
+            started = time.perf_counter()
+            with jax.enable_x64(self._x64):  # the switch is local to each thread
+                rows = program.call(key, np.int32(first), np.int32(count), args)
+            rows = jax.tree.map(lambda leaf: np.asarray(leaf)[:count].copy(), rows)
+            affordable = int(count * _SECONDS_PER_CHUNK / (time.perf_counter() - started))
+            self._chunk = min(max(affordable // self.lanes, 1) * self.lanes, program.capacity)
+            return rows
+        finally:
+            self._idle.put(place)
+
+
+def _lanes_that_fit(bytes_per_trial: int, budget: int, wanted: float) -> int:
+    """A power of two, so that runs of about the same length share a program."""
+    fitting = max(budget // max(bytes_per_trial, 1), 1)
+    return min(
+        2 ** (fitting.bit_length() - 1), 2 ** (math.ceil(wanted) - 1).bit_length(), _MOST_LANES
+    )
+
+
+def run_trials(
+    trial: Trial,
+    key: Array | int,
+    trials: int,
+    *args: Any,
+    lanes: int | None = None,
+    memory: int | str | None = None,
+    devices: list[jax.Device] | None = None,
+    progress: bool = True,
+) -> Any:
+    """Run `trial(fold_in(key, i), *args)` for each i, and stack the results as NumPy arrays.
+
+    The results do not depend on how the work is split between cores, devices or hosts.
+
+    Args:
+        trial: a pure, hashable function of one trial that returns a pytree of small arrays. Passing
+            an equal one again, with `args` of the same shapes, compiles nothing.
+        key: a JAX random key, or a seed.
+        trials: how many to run.
+        args: arrays or pytrees of arrays, the same for every trial.
+        lanes: trials in one `vmap`. By default 1 on a CPU and as many as fit on an accelerator.
+        memory: the budget for running trials on each device, as bytes or "2GB". By default half
+            of its memory.
+        devices: by default, every local one.
+        progress: show progress on standard error.
+
+    >>> import jax, syncrank_jax as sr
+    >>> def squared_normal(key, scale):
+    ...     return (scale * jax.random.normal(key)) ** 2
+    >>> print(sr.run_trials(squared_normal, 0, 20_000, 2.0).mean().round())
+    4.0
+    """
+    trials = whole_number("trials", trials, 1, MOST_TRIALS)
+    key = key if isinstance(key, jax.Array) else seed_key(key)
+    runner = Runner(trial, key, args, trials, lanes=lanes, memory=memory, devices=devices)
+    chunks = []
+    with progress_bar("Trials", trials, progress) as advance:
+        for chunk in runner.stream(0, trials):
+            chunks.append(chunk)
+            advance(len(jax.tree.leaves(chunk)[0]))
+    return jax.tree.map(lambda *parts: np.concatenate(parts), *chunks)

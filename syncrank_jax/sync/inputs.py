@@ -1,0 +1,152 @@
+"""From what users pass to what solvers take, with the checks that can be made on the way."""
+
+import sys
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from syncrank_jax.errors import InputError
+from syncrank_jax.sync.operators import Dense, MatrixFree, Operator, Sparse, matmul
+from syncrank_jax.sync.planes import Planes, scrambled
+
+_NOT_HERMITIAN = (
+    "The matrix is not Hermitian: C[j, i] must be the conjugate of C[i, j]. "
+    "Fill in both triangles, or pass (C + C.conj().T) / 2."
+)
+_SINGLE_PRECISION_RANGE = (1e-30, 1e30)  # leaves room for sums and for small vector entries
+
+
+def known_true(condition: Array | bool) -> bool:
+    """Whether `condition` holds, as far as can be told: under `jit` or `vmap` it cannot."""
+    try:
+        return bool(condition)
+    except jax.errors.ConcretizationTypeError:
+        return False
+
+
+def as_operator(matrix: Any) -> Operator:
+    """Accept an operator, an array or a SciPy sparse matrix; refuse what is not Hermitian."""
+    if isinstance(matrix, Operator):
+        _check_operator(matrix)
+        return matrix
+    scipy_sparse = sys.modules.get("scipy.sparse")  # whoever has such a matrix has imported it
+    if scipy_sparse is not None and scipy_sparse.issparse(matrix):
+        return _from_scipy(matrix)
+    array = _floating(matrix, "The matrix")
+    _check_square(array.shape)
+    if known_true(_is_skew(array)):
+        raise InputError(_NOT_HERMITIAN)
+    return Dense(array)
+
+
+def as_vector(name: str, vector: Any, operator: Operator) -> Array:
+    """Check that `vector` has one entry for each row of `operator`."""
+    array = _floating(vector, name)
+    if array.shape != (operator.n,):
+        raise InputError(f"{name} must have shape ({operator.n},), not {array.shape}.")
+    return array
+
+
+def planes_like(vector: Array, operator: Operator) -> Planes:
+    """`vector` in the precision of `operator`."""
+    return jax.tree.map(lambda part: part.astype(operator.real_dtype), Planes.of(vector))
+
+
+def check_stopping(tol: Array | float | None, max_iter: Array | int) -> None:
+    for name, value in (("tol", tol), ("max_iter", max_iter)):
+        if value is not None and known_true(value < 0):
+            raise InputError(f"{name} must not be negative, but is {value}.")
+
+
+def _floating(values: Any, name: str) -> Array:
+    if not isinstance(values, jax.Array):
+        values = np.asarray(values)
+        if values.dtype.kind not in "biufc":
+            raise InputError(f"{name} must hold numbers, not {values.dtype}.")
+        if values.dtype != jax.dtypes.canonicalize_dtype(values.dtype):
+            _check_fits_single_precision(values, name)
+    array = jnp.asarray(values)
+    if not jnp.issubdtype(array.dtype, jnp.inexact) or array.dtype.itemsize < 4:
+        return array.astype(float)
+    return array
+
+
+def _check_fits_single_precision(values: np.ndarray, name: str) -> None:
+    parts = np.ascontiguousarray(values).view(values.real.dtype)
+    largest = max(float(parts.max(initial=0)), -float(parts.min(initial=0)))
+    low, high = _SINGLE_PRECISION_RANGE
+    if 0 < largest < low or high < largest < np.inf:
+        raise InputError(
+            f"{name} has entries of size {largest:.1e}, too extreme for single precision. "
+            "Rescale it, or call jax.config.update('jax_enable_x64', True)."
+        )
+
+
+def _check_square(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2 or shape[0] != shape[1] or shape[0] == 0:
+        hint = " Use jax.vmap for a stack of matrices." if len(shape) > 2 else ""
+        raise InputError(f"The matrix must be square and not empty, but has shape {shape}.{hint}")
+
+
+def _skew_allowance(dtype: Any) -> float:
+    return 0.1 * float(jnp.finfo(dtype).eps) ** 0.5
+
+
+@jax.jit
+def _is_skew(matrix: Array) -> Array:
+    """Compare C v with C* v for one scrambled v, which costs far less than a transpose."""
+    operator = Dense(matrix)
+    probe = scrambled(operator.n, operator.real_dtype)
+    if not jnp.iscomplexobj(matrix):
+        probe = Planes(probe.re, jnp.zeros_like(probe.im))
+    direct = matmul(matrix, probe.complex() if jnp.iscomplexobj(matrix) else probe.re)
+    adjoint, _ = operator.apply(probe, ())
+    difference = Planes.of(direct) - adjoint
+    return difference.largest() > _skew_allowance(matrix.dtype) * adjoint.largest()
+
+
+def _from_scipy(matrix: Any) -> Sparse:
+    _check_square(matrix.shape)
+    matrix = matrix.tocsr().astype(np.result_type(matrix.dtype, np.float32))
+    entries = matrix.tocoo()
+    upper = entries.row <= entries.col
+    rows, columns = entries.row[upper], entries.col[upper]
+    values = _floating(entries.data[upper] / (1 + (rows == columns)).astype("f4"), "The matrix")
+    if abs(matrix - matrix.conj().T).max() > _skew_allowance(values.dtype) * abs(matrix).max():
+        raise InputError(_NOT_HERMITIAN)
+    return Sparse(jnp.asarray(rows), jnp.asarray(columns), values, matrix.shape[0])
+
+
+def _check_operator(operator: Operator) -> None:
+    if isinstance(operator, Sparse):
+        shapes = {jnp.shape(a) for a in (operator.rows, operator.columns, operator.values)}
+        if len(shapes) != 1 or len(shapes.pop()) != 1:
+            raise InputError("rows, columns and values must be vectors of one length.")
+        if not jnp.issubdtype(operator.values.dtype, jnp.inexact):
+            raise InputError(f"values must be real or complex floats, not {operator.values.dtype}.")
+        if known_true(_has_stray_index(operator)):
+            raise InputError(f"rows and columns must lie between 0 and {operator.n - 1}.")
+    if isinstance(operator, MatrixFree):
+        if jnp.dtype(operator.dtype) != jax.dtypes.canonicalize_dtype(operator.dtype):
+            raise InputError("Double precision needs jax.config.update('jax_enable_x64', True).")
+        if known_true(_acts_skew(operator)):
+            raise InputError("matvec is not Hermitian: u* matvec(v) must be conj(v* matvec(u)).")
+
+
+@jax.jit
+def _has_stray_index(operator: Sparse) -> Array:
+    ends = jnp.concatenate([operator.rows, operator.columns])
+    return jnp.any((ends < 0) | (ends >= operator.n))
+
+
+@jax.jit
+def _acts_skew(operator: MatrixFree) -> Array:
+    """v* C v is real for every v exactly when C is Hermitian."""
+    probe = scrambled(operator.n, operator.real_dtype)
+    image, _ = operator.apply(probe, ())
+    terms = probe.conj() * image
+    rounding = _skew_allowance(operator.real_dtype) * terms.largest() * operator.n**0.5
+    return jnp.abs(jnp.sum(terms.im)) > rounding

@@ -1,0 +1,139 @@
+"""The loops that drive every solver: for one problem, and for a family that shares its products."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from syncrank_jax.sync.operators import Memory, Operator
+from syncrank_jax.sync.planes import Planes
+
+DEFAULT_MAX_ITER = 10_000
+
+# An accelerator waits for the host at every convergence test, so it tests less often.
+STEPS_PER_TEST = {"cpu": 1, "gpu": 4, "tpu": 4}
+
+
+class Progress(NamedTuple):
+    """How far a solver has come. Every solver's state holds one."""
+
+    residual: Array
+    iterations: Array  # -1 until the starting point has been evaluated
+    scale: Array  # the size of the first product; dividing by it keeps squares in range
+    tol: Array
+    max_iter: Array
+
+    @staticmethod
+    def start(x: Planes, tol: Array | float | None, max_iter: Array | int) -> "Progress":
+        dtype = x.re.dtype
+        if tol is None:  # just above the rounding error of a product, which grows with n
+            tol = float(jnp.finfo(dtype).eps) * max(8, min(len(x.re), 2**14) ** 0.5 / 2)
+        return Progress(
+            residual=jnp.array(jnp.inf, dtype),
+            iterations=jnp.array(-1, jnp.int32),
+            scale=jnp.ones((), dtype),
+            tol=jnp.asarray(tol).astype(dtype),
+            max_iter=jnp.asarray(max_iter).astype(jnp.int32),
+        )
+
+    @property
+    def is_first(self) -> Array:
+        return self.iterations < 0
+
+    @property
+    def converged(self) -> Array:
+        return self.residual <= self.tol  # false for NaN
+
+    @property
+    def running(self) -> Array:
+        return self.is_first | ((self.residual > self.tol) & (self.iterations < self.max_iter))
+
+    def rescale(self, product: Planes) -> tuple[Planes, "Progress"]:
+        """Divide a product by `scale`, which the first product sets."""
+        largest = product.largest()
+        scale = jnp.where(self.is_first & (largest != 0), largest, self.scale)
+        return product * (1 / scale), self._replace(scale=scale)
+
+    def advance(self, error_squared: Array, size_squared: Array) -> "Progress":
+        """Count a step whose relative residual is error / size."""
+        residual = jnp.sqrt(error_squared / jnp.where(size_squared == 0, 1, size_squared))
+        return self._replace(residual=residual, iterations=self.iterations + 1)
+
+
+State = TypeVar("State", bound="Solver")
+Tree = TypeVar("Tree")
+
+
+class Solver(Protocol):
+    """A solver's state, a pytree. A step is one product: the loop multiplies, the state updates."""
+
+    @property
+    def progress(self) -> Progress: ...
+
+    def query(self) -> Planes:
+        """The vector whose product the next step needs."""
+
+    def update(self: State, query: Planes, product: Planes) -> State:
+        """The state after that step."""
+
+
+def choose(condition: Array, if_true: Tree, if_false: Tree) -> Tree:
+    """`jnp.where` for pytrees."""
+    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), if_true, if_false)
+
+
+def iterate(operator: Operator, state: State, memory: Memory) -> tuple[State, Memory]:
+    """Step until the solver converges, meets a NaN or reaches its limit."""
+    block = STEPS_PER_TEST.get(jax.default_backend(), 1)
+
+    def steps(carry: tuple[State, Memory]) -> tuple[State, Memory]:
+        if block == 1:
+            return _step(operator, *carry)
+        return lax.fori_loop(0, block, lambda _, inner: _step_if_running(operator, *inner), carry)
+
+    return lax.while_loop(lambda carry: carry[0].progress.running, steps, (state, memory))
+
+
+def iterate_family(
+    member: Callable[[Array], Operator], parameters: Array, states: State, width: int
+) -> State:
+    """`iterate` for each `member(parameters[k])` from `states[k]`, `width` lanes at a time.
+
+    Members that share a matrix are multiplied in one matrix-matrix product. A lane that finishes
+    is refilled with the next problem in line, so list the hardest first. The members can have no
+    memory.
+    """
+    count = len(parameters)
+    if width >= count:
+        return jax.vmap(lambda p, state: iterate(member(p), state, ())[0])(parameters, states)
+
+    step = jax.vmap(lambda p, state: _step_if_running(member(p), state, ())[0])
+
+    def run_until_a_lane_is_free(pool: State) -> State:
+        chosen = jnp.argsort(~pool.progress.running, stable=True)[:width]
+        lanes = jax.tree.map(lambda leaf: leaf[chosen], pool)
+        enough = jnp.where(jnp.sum(pool.progress.running) > width, width, 1)
+        lane_parameters = parameters[chosen]
+        lanes = lax.while_loop(
+            lambda lanes: jnp.sum(lanes.progress.running) >= enough,
+            lambda lanes: step(lane_parameters, lanes),
+            lanes,
+        )
+        return jax.tree.map(lambda leaf, new: leaf.at[chosen].set(new), pool, lanes)
+
+    return lax.while_loop(
+        lambda pool: jnp.any(pool.progress.running), run_until_a_lane_is_free, states
+    )
+
+
+def _step(operator: Operator, state: State, memory: Memory) -> tuple[State, Memory]:
+    query = state.query()
+    product, memory = operator.apply(query, memory)
+    return state.update(query, product), memory
+
+
+def _step_if_running(operator: Operator, state: State, memory: Memory) -> tuple[State, Memory]:
+    stepped, memory = _step(operator, state, memory)
+    return choose(state.progress.running, stepped, state), memory
