@@ -25,6 +25,14 @@ _PUBLIC = {
     "sync.eigenvector": ["Eigenpair", "leading_eigenvector"],
     "sync.power": ["Phases", "gpm"],
     "models.spiked": ["Instance", "spiked_model"],
+    "models.comparisons": ["ero_model", "mun_model"],
+    "ranking.api": ["aggregate", "aggregate_lists", "rank"],
+    "ranking.comparisons": ["Comparisons"],
+    "ranking.methods": ["METHODS", "score_items"],
+    "ranking.reading.inputs": ["read_results"],
+    "ranking.report": ["Ranking"],
+    "ranking.validation": ["compare_methods"],
+    "plots.ranking": ["plot_ranking"],
     "experiments.runner": ["run_trials"],
 }
 _HOME = {name: module for module, names in _PUBLIC.items() for name in names}

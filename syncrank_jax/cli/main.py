@@ -9,6 +9,8 @@ from typing import Annotated
 import typer
 
 from syncrank_jax import __version__
+from syncrank_jax.cli.compare import compare
+from syncrank_jax.cli.rank import rank
 from syncrank_jax.errors import InputError
 
 app = typer.Typer(
@@ -17,6 +19,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(rank)
+app.command()(compare)
 
 
 def _show_version(asked: bool) -> None:

@@ -1,0 +1,1 @@
+"""Comparisons to a ranking. Array functions take `Comparisons`; `api.rank` takes tables."""

@@ -1,0 +1,61 @@
+"""Anchors: items whose places are known, as hard constraints on the rest."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+
+from syncrank_jax.errors import InputError, whole_number
+from syncrank_jax.ranking.comparisons import Comparisons, Scores
+from syncrank_jax.ranking.methods import DEFAULT, Method
+from syncrank_jax.ranking.refinement import Fit
+from syncrank_jax.ranking.robust import refine
+from syncrank_jax.ranking.synchronise import synchronise
+
+ANCHORED_METHODS = (DEFAULT, "syncrank-unrefined", "syncrank-paper")
+
+
+def anchor_places(anchors: Mapping[Hashable, int], items: pd.Index) -> np.ndarray:
+    """Return each item's known place in one group, from 0, or -1. `anchors` counts from 1."""
+    places = np.full(len(items), -1)
+    for item, rank in anchors.items():
+        if item in items:
+            place = whole_number(f"The rank of anchor {item!r}", rank, 1, len(items)) - 1
+            if place in places:
+                raise InputError(f"Two anchors in one group have rank {rank}; one is {item!r}.")
+            places[items.get_loc(item)] = place
+    return places
+
+
+def fit_anchored(
+    rows: Comparisons, method: Method, free_scores: np.ndarray, places: np.ndarray
+) -> Scores | Fit:
+    """Fit again with each anchor held at the score that belongs to its place.
+
+    Anchors with fixed differences are one item whose rows carry offsets, so any solver applies.
+    """
+    settings, count = method.completed(), len(places)
+    ladder, scale = np.sort(free_scores)[::-1], settings.scale
+    if scale == "paper":
+        ladder, scale = (count - 1) / 2 - np.arange(count), float(count - 1)
+    pinned = np.pad(places >= 0, (0, rows.n - count))
+    held = np.where(pinned, np.pad(ladder[places], (0, rows.n - count)), 0).astype(np.float32)
+    hub = int(pinned.argmax())
+    a, b = rows.ends(jnp.asarray(np.where(pinned, hub, np.arange(rows.n)), jnp.int32))
+    margin = rows.margin - rows.differences(jnp.asarray(held))
+    joined = replace(rows, index_a=a, index_b=b, margin=margin, weight=rows.weight * (a != b))
+    scores, converged = synchronise(joined, solver=settings.solver, scale=scale)
+    scores = jnp.where(pinned, held, jnp.where(rows.degrees() > 0, scores - scores[hub], 0))
+    if method.name != DEFAULT:
+        return Scores(scores, converged | pinned[:count].all())
+    return refine(rows, scores, win_loss=method.win_loss, pinned=jnp.asarray(pinned))
+
+
+def with_anchors_placed(order: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Put the anchors in their places, and fill the others with the rest of `order`."""
+    placed = np.full(len(order), -1)
+    placed[places[places >= 0]] = np.flatnonzero(places >= 0)
+    placed[placed < 0] = order[places[order] < 0]
+    return placed

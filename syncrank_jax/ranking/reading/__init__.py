@@ -1,0 +1,1 @@
+"""Files, tables, arrays and matrices to one checked list of results."""

@@ -1,0 +1,149 @@
+"""Cells to names, numbers, flags and outcomes. A bad cell is refused with its place."""
+
+import unicodedata
+
+import numpy as np
+import pandas as pd
+
+from syncrank_jax.errors import InputError
+from syncrank_jax.ranking.reading.layouts import plain, side_words
+from syncrank_jax.ranking.reading.results import LARGEST_NUMBER
+from syncrank_jax.ranking.reading.sheet import Sheet
+
+_NOT_PLAYED = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\u2013", "\u2014", "*", "tbd")
+_FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1"), 1.0) | dict.fromkeys(
+    ("false", "f", "no", "n", "0", ""), 0.0
+)
+_DRAWS = ("draw", "drawn", "tie", "tied", "d", "x", "equal", "both", "bothbad", "tiebothbad")
+_FIRST_WON = ("a", "first", "left", "win", "won", "w")
+_SECOND_WON = ("b", "second", "right", "loss", "lost", "lose", "l")
+_CHESS = {"1-0": 1.0, "0-1": -1.0, "1/2-1/2": 0.0, "½-½": 0.0, "0.5-0.5": 0.0}
+# Numeric codes for outcomes, each with the value that tells it from the others.
+_NUMERIC_CODES = {
+    "-1": {"1": 1.0, "-1": -1.0, "0": 0.0},
+    "2": {"1": 1.0, "2": -1.0, "0": 0.0},
+    "0.5": {"1": 1.0, "0": -1.0, "0.5": 0.0},
+    "0,5": {"1": 1.0, "0": -1.0, "0,5": 0.0},
+}
+
+
+def names(*columns: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """Return one row of codes per column, -1 where blank, and the sorted names that they index."""
+    codes, found = pd.factorize(pd.concat(columns, ignore_index=True))
+    found = pd.Index(np.asarray(found))
+    if found.dtype.kind not in "iuf":
+        found = pd.Index([_tidy(name) for name in found], dtype=object, tupleize_cols=False)
+    # Sorted names make every later step, and every tie, independent of the order of the rows.
+    merged, distinct = pd.factorize(found)
+    keys = distinct if distinct.dtype.kind in "iuf" else distinct.map(str)
+    order = np.argsort(keys.to_numpy(), kind="stable")
+    position = np.append(np.argsort(order), -1)
+    return np.append(position[merged], -1)[codes].reshape(len(columns), -1), distinct[order]
+
+
+def _tidy(name: object) -> object:
+    if isinstance(name, str):
+        return unicodedata.normalize("NFC", " ".join(name.split())) or None
+    return name
+
+
+def numbers(sheet: Sheet, column: int, decimal: str | None) -> np.ndarray:
+    """Return a column as float64, with NaN where a cell is blank or says that it is."""
+    cells = sheet.cells[column]
+    if cells.dtype.kind in "iufb":
+        values = cells.to_numpy(float, na_value=np.nan)
+    elif cells.dtype.kind in "cmM":
+        raise InputError(f"Column {sheet.headers[column]!r} holds {cells.dtype}, not real numbers.")
+    else:
+        values = _parse_numbers(sheet, column, decimal)
+    sheet.refuse(np.abs(values) > LARGEST_NUMBER, column, f"is beyond ±{LARGEST_NUMBER:g}")
+    return values
+
+
+def _parse_numbers(sheet: Sheet, column: int, decimal: str | None) -> np.ndarray:
+    cells = sheet.cells[column].to_numpy(object)
+    if decimal != ",":
+        try:
+            return cells.astype(float)
+        except (TypeError, ValueError):
+            pass  # the slower way below mends what it can, and finds the cell that it cannot
+    codes, text = _distinct(sheet, column)
+    text = text.str.replace("\u2212", "-").str.replace(
+        r"(?<=\d)[ '\u2019](?=\d{3})", "", regex=True
+    )
+    if decimal is None:
+        has_comma = text.str.contains(",")
+        if not (has_comma & ~text.str.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")).any():
+            unclear = has_comma & ~text.str.contains(".", regex=False).any()
+            problem = "could have a decimal comma or a thousands comma: give --decimal , or ."
+            sheet.refuse(unclear.to_numpy()[codes], column, problem)
+            decimal = "."
+        else:
+            decimal = ","
+    grouping = "," if decimal == "." else r"\."
+    grouped = text.str.fullmatch(rf"[-+]?[1-9]\d{{0,2}}({grouping}\d{{3}})+([{decimal}]\d+)?")
+    digits = text.mask(grouped, text.str.replace(grouping, "", regex=True))
+    values = pd.to_numeric(digits.str.replace(decimal, "."), errors="coerce").to_numpy(float)
+    bad = np.isnan(values) & ~text.isin(_NOT_PLAYED).to_numpy()
+    sheet.refuse(bad[codes], column, "is not a number")
+    return values[codes]
+
+
+def flags(sheet: Sheet, column: int) -> np.ndarray:
+    """Return a column of true and false, however they are spelled. Blank is false."""
+    codes, text = _distinct(sheet, column)
+    values = text.map(_FLAGS).to_numpy(float)[codes]
+    sheet.refuse(np.isnan(values), column, "is neither true nor false")
+    return values == 1
+
+
+def outcomes(sheet: Sheet, column: int, sides: tuple[int, int], a_wins: object) -> np.ndarray:
+    """Return 1, 0 or -1 as the first side won, drew or lost, and NaN for an unplayed row.
+
+    The column may hold the winner's name, or say which side won.
+    """
+    codes, text = _distinct(sheet, column)
+    keys = text.map(_outcome_key)
+    drawn, unplayed = keys.isin(_DRAWS).to_numpy()[codes], text.isin(_NOT_PLAYED).to_numpy()[codes]
+    found = set(keys[~text.isin(_NOT_PLAYED)])
+    meaning = _outcome_words(found, [sheet.headers[side] for side in sides], a_wins)
+    readings = [keys.map(meaning).to_numpy(float)[codes]]
+    if a_wins is None:
+        (first, second, winner), _ = names(*(sheet.cells[k] for k in (*sides, column)))
+        by_name = np.select(
+            [winner < 0, winner == first, winner == second], [np.nan, 1, -1], np.nan
+        )
+        readings.insert(0, by_name)
+    readings = [np.where(drawn & np.isnan(reading), 0.0, reading) for reading in readings]
+    best = min(readings, key=lambda reading: (np.isnan(reading) & ~unplayed).sum())
+    problem = "does not say which side won; give the value for the first side with --a-wins"
+    sheet.refuse(np.isnan(best) & ~unplayed, column, problem)
+    return best
+
+
+def _outcome_key(text: str) -> str:
+    """Drop punctuation from words, but not from codes such as -1 and 1-0."""
+    return plain(text) if any(map(str.isalpha, text)) else text
+
+
+def _outcome_words(found: set[str], headers: list, a_wins: object) -> dict[str, float]:
+    if a_wins is not None:
+        first = _outcome_key(_folded(a_wins))
+        others = found - {first, "0.5", *_DRAWS}
+        second = dict.fromkeys(others, -1.0) if len(others) == 1 else {}
+        return {"0.5": 0.0, **second, first: 1.0}
+    words = dict.fromkeys(_FIRST_WON, 1.0) | dict.fromkeys(_SECOND_WON, -1.0) | _CHESS
+    for header, sign in zip(headers, (1.0, -1.0), strict=True):
+        words |= dict.fromkeys(side_words(header), sign)
+    return words | next((code for value, code in _NUMERIC_CODES.items() if value in found), {})
+
+
+def _distinct(sheet: Sheet, column: int) -> tuple[np.ndarray, pd.Series]:
+    """Return each row's code and the distinct cells as folded text, so each is parsed once."""
+    codes, found = pd.factorize(sheet.cells[column])
+    return codes, pd.Series([*map(_folded, found), ""], dtype=object)
+
+
+def _folded(cell: object) -> str:
+    text = " ".join(str(cell).split()).casefold()
+    return text.removesuffix(".0")
