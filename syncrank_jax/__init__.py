@@ -34,6 +34,22 @@ _PUBLIC = {
     "ranking.validation": ["compare_methods"],
     "plots.ranking": ["plot_ranking"],
     "experiments.runner": ["run_trials"],
+    "active.active_ranking": ["active_ranking"],
+    "active.bounds": [
+        "adjacent_floor",
+        "iir_upper_bound_shape",
+        "known_gap_asymptote",
+        "lower_bound_shape",
+        "mnl_lower_bound_shape",
+    ],
+    "active.iir": ["binary_search", "iir"],
+    "active.locate_certify": ["locate_certify"],
+    "active.plpac": ["plpac_ampr"],
+    "active.probe_rank": ["probe_rank"],
+    "active.session": ["ActiveSession"],
+    "models.preferences": ["preference_matrix"],
+    "experiments.active": ["simulate_active"],
+    "plots.active": ["plot_active"],
 }
 _HOME = {name: module for module, names in _PUBLIC.items() for name in names}
 __all__ = sorted(_HOME)

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from syncrank_jax import __version__
+from syncrank_jax.cli.active import active
 from syncrank_jax.cli.compare import compare
 from syncrank_jax.cli.rank import rank
 from syncrank_jax.errors import InputError
@@ -21,6 +22,7 @@ app = typer.Typer(
 )
 app.command()(rank)
 app.command()(compare)
+app.add_typer(active, name="active")
 
 
 def _show_version(asked: bool) -> None:

@@ -1,0 +1,1 @@
+"""Exact ranking by choosing which pair to compare next."""

@@ -1,0 +1,83 @@
+"""Polish an order by swapping neighbours, then test each adjacent pair on new data.
+
+The guarantee of Locate-Certify rests on this file alone; docs/active-proof.md has the proof.
+"""
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from syncrank_jax.active.locate import adjacent_prior
+from syncrank_jax.active.outcome import move_up
+from syncrank_jax.active.state import (
+    CERTIFY,
+    DONE,
+    POLISH,
+    Panel,
+    Stage,
+    State,
+    adjacent_pairs,
+    as_repeats,
+)
+
+SWAP_BELOW = -1.0  # the log odds at which two neighbours change places
+STRIDE = 1.5  # a batch is this many times the shortest run of answers that could end a test
+
+
+def log_threshold(delta: Array, retired: Array) -> Array:
+    """ln 1 / (delta γ_j) at j = retired + 1. The γ_j decrease and sum to one."""
+    j = retired.astype(jnp.float32) + 1
+    return -jnp.log(delta * jnp.where(retired == 0, 0.8, 0.4 / (j * (j + 1))))
+
+
+def _log_odds(panel: Panel) -> Array:
+    return jnp.where(panel.first == panel.second, jnp.inf, panel.evidence.log_odds)
+
+
+def _tests(state: State, panel: Panel) -> tuple[Array, Array]:
+    """Which adjacent pairs have no test yet, and how far each ln E is below the threshold."""
+    log_opening = state.log_opening[panel.first, panel.second]
+    is_open = jnp.isfinite(log_opening)
+    retired = state.tests - is_open.sum(dtype=jnp.int32)
+    shortfall = log_threshold(state.delta, retired) - (panel.evidence.log_for - log_opening)
+    return ~is_open & (panel.first != panel.second), jnp.where(is_open, shortfall, 0)
+
+
+def _plan(state: State, panel: Panel, judges: int) -> tuple[Array, Array]:
+    log_odds, gap = _log_odds(panel), panel.evidence.gap
+    unopened, shortfall = _tests(state, panel)
+    weak = log_odds < state.margin
+    # One answer moves the log odds by about 4 gap, and ln E by about 2 gap.
+    needed = jnp.where(weak, (state.margin - log_odds) / 2, shortfall)
+    reach = jnp.minimum(needed, (log_odds - SWAP_BELOW) / 2) / (2 * gap)
+    wanted = weak | (shortfall > 0)
+    per_judge = judges // jnp.maximum(wanted.sum(dtype=jnp.int32), 1)
+    repeats = jnp.maximum(as_repeats(STRIDE * reach), per_judge)
+    must_advance = (log_odds.min() < SWAP_BELOW) | (unopened.any() & ~weak.any())
+    return jnp.arange(len(gap), dtype=jnp.int32), jnp.where(wanted & ~must_advance, repeats, 0)
+
+
+def _advance(state: State, panel: Panel) -> State:
+    log_odds = _log_odds(panel)
+    unopened, shortfall = _tests(state, panel)
+    worst = lax.argmin(log_odds, 0, jnp.int32)
+    swap = log_odds[worst] < SWAP_BELOW
+    polished = log_odds[worst] >= state.margin
+
+    # The prior changes here for the last time, one step before the first test can open.
+    freeze = polished & (state.stage == POLISH)
+    prior = lax.cond(freeze, lambda: adjacent_prior(state.order, state.wins), lambda: state.prior)
+
+    opening = unopened & polished & (state.stage == CERTIFY)
+    passed = polished & ~unopened.any() & (shortfall <= 0).all()
+    return state._replace(
+        stage=jnp.where(passed, DONE, jnp.where(freeze, CERTIFY, state.stage)),
+        order=move_up(state.order, worst + swap.astype(jnp.int32), worst),
+        prior=prior,
+        log_opening=state.log_opening.at[panel.first, panel.second].min(
+            jnp.where(opening, panel.evidence.log_for, jnp.inf)
+        ),
+        tests=state.tests + opening.sum(dtype=jnp.int32),
+    )
+
+
+CERTIFYING = Stage(lambda state: adjacent_pairs(state.order), _plan, _advance)

@@ -1,0 +1,131 @@
+"""The random walk on a preference interval tree, shared by IIR and the binary-search baselines.
+
+The sorted list has its m items at positions 1 to m, best first. Position 0 holds a sentinel that
+beats everything, and position m + 1 one that loses to everything. A node is an interval of
+positions; the root is (0, m + 1), and a leaf has no position strictly inside it.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from syncrank_jax.active.outcome import Outcome, move_up, outcome
+from syncrank_jax.active.pair_tests import StoppingRule, run_tests
+
+ROOT, LEAF, INNER = range(3)  # a round there makes up to one, two and three tests
+
+
+class Walk(NamedTuple):
+    """Where a walk stands."""
+
+    node: Array  # a heap index: the root is 1, and k has the children 2k and 2k + 1
+    count: Array  # confirmations of the current leaf; no other leaf can have any
+    rounds: Array
+
+
+class Tree(NamedTuple):
+    """By heap index: the positions that a node tests, in turn, and the kind of node it is."""
+
+    positions: Array  # (nodes, 3): the worse end, the better end and the middle
+    kind: Array  # (nodes,)
+
+
+class Attempt(NamedTuple):
+    """The end of a walk."""
+
+    inserted: Array
+    slot: Array  # how many listed items are better than the newcomer
+    left: Array  # of the budget; negative once it is exceeded
+
+
+def start_of_walk() -> Walk:
+    return Walk(jnp.int32(1), jnp.int32(0), jnp.int32(0))
+
+
+def interval_tree(m: Array, n: int) -> Tree:
+    """The tree of a list of `m` < `n` items, padded to a size that depends on `n` alone."""
+    better, worse = jnp.zeros(1, jnp.int32), (m + 1)[None]
+    levels = [jnp.zeros((1, 3), jnp.int32)]
+    for _ in range((n - 1).bit_length() + 1):
+        middle = (better + worse + 1) // 2
+        levels.append(jnp.stack([worse, better, middle], axis=1))
+        better = jnp.stack([better, middle], axis=1).ravel()
+        worse = jnp.stack([middle, worse], axis=1).ravel()
+    positions = jnp.concatenate(levels)
+    kind = jnp.where(positions[:, 0] - positions[:, 1] == 1, jnp.int32(LEAF), jnp.int32(INNER))
+    return Tree(positions, kind.at[1].set(ROOT))
+
+
+def errors_by_kind(q: float) -> np.ndarray:
+    """The error allowed to each test of a round, for the round to be right with probability q."""
+    return 1 - q ** (1 / np.arange(1, 4))
+
+
+def tests_made(kind: Array, beats_worse: Array, beats_better: Array) -> Array:
+    """Which of a node's three tests a round makes: the first failed check ends it."""
+    inside = beats_worse & ~beats_better
+    checks = kind != ROOT
+    return jnp.stack([checks, checks & beats_worse, ~checks | (inside & (kind == INNER))], axis=-1)
+
+
+def step(walk: Walk, kind: Array, beats: tuple[Array, Array, Array]) -> Walk:
+    """One round, given whether the newcomer beats each of the node's three positions."""
+    inside = (kind == ROOT) | (beats[0] & ~beats[1])
+    child = 2 * walk.node + (~beats[2]).astype(jnp.int32)
+    stay = (kind == LEAF) & (inside | (walk.count > 0))
+    node = jnp.where(stay, walk.node, jnp.where(inside, child, walk.node // 2))
+    count = jnp.where(stay, jnp.where(inside, walk.count + 1, walk.count - 1), 0)
+    return Walk(node, count, walk.rounds + 1)
+
+
+def drawn_walk(
+    key: Array,
+    tree: Tree,
+    chances: Array,
+    rule: StoppingRule,
+    q: float,
+    going: Callable[[Walk], Array],
+    left: Array,
+    block: int,
+) -> tuple[Walk, Array]:
+    """Walk while `going` and within the budget, drawing every comparison. Returns what is left."""
+    errors = jnp.asarray(errors_by_kind(q), jnp.float32)
+
+    def one_round(carry: tuple[Walk, Array]) -> tuple[Walk, Array]:
+        walk, left = carry
+        kind, p = tree.kind[walk.node], chances[tree.positions[walk.node]]
+        possible = tests_made(kind, jnp.array(True), jnp.array(False))
+        round_key = jax.random.fold_in(key, walk.rounds)
+        beats, lengths = run_tests(round_key, rule, p, errors[kind][None], possible, left, block)
+        for length in jnp.where(tests_made(kind, beats[0], beats[1]), lengths, 0):
+            left = jnp.maximum(left - length, -1)
+        return step(walk, kind, (beats[0], beats[1], beats[2])), left
+
+    return lax.while_loop(lambda c: going(c[0]) & (c[1] >= 0), one_round, (start_of_walk(), left))
+
+
+def insertion_sort(
+    key: Array,
+    p: Array,
+    budget: Array,
+    insert: Callable[[Array, Tree, Array, Array, Array], Attempt],
+) -> Outcome:
+    """Insert the items in turn by `insert(key, tree, chances, m, left)`.
+
+    `chances` holds, by position, the probability that the newcomer wins.
+    """
+    n = len(p)
+
+    def insert_next(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+        m, order, left, sound = carry
+        chances = jnp.pad(jnp.where(jnp.arange(n, dtype=jnp.int32) < m, p[m, order], 1), (1, 0))
+        attempt = insert(jax.random.fold_in(key, m), interval_tree(m, n), chances, m, left)
+        return m + 1, move_up(order, m, attempt.slot), attempt.left, sound & attempt.inserted
+
+    start = (jnp.int32(1), jnp.arange(n, dtype=jnp.int32), budget, jnp.array(True))
+    _, order, left, sound = lax.while_loop(lambda c: (c[0] < n) & (c[2] >= 0), insert_next, start)
+    return outcome(order, left, budget, sound)
