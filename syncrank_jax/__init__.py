@@ -9,7 +9,7 @@ from typing import Any
 __version__ = "0.1.0"
 
 _PUBLIC = {
-    "errors": ["InputError"],
+    "errors": ["ConvergenceWarning", "InputError"],
     "metrics": [
         "exact_recovery",
         "kendall_tau",
@@ -24,6 +24,8 @@ _PUBLIC = {
     "sync.operators": ["Dense", "MatrixFree", "Operator", "Sparse"],
     "sync.eigenvector": ["Eigenpair", "leading_eigenvector"],
     "sync.power": ["Phases", "gpm"],
+    "sync.certificate": ["Certificate", "certify"],
+    "sync.sdp": ["SDPSolution", "solve_sdp"],
     "models.spiked": ["Instance", "spiked_model"],
     "models.comparisons": ["ero_model", "mun_model"],
     "ranking.api": ["aggregate", "aggregate_lists", "rank"],
@@ -34,6 +36,9 @@ _PUBLIC = {
     "ranking.validation": ["compare_methods"],
     "plots.ranking": ["plot_ranking"],
     "experiments.runner": ["run_trials"],
+    "experiments.sweep": ["sweep"],
+    "experiments.folder": ["load_sweep"],
+    "plots.sweep": ["plot_curves", "plot_heat_map"],
     "active.active_ranking": ["active_ranking"],
     "active.bounds": [
         "adjacent_floor",

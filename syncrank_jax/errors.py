@@ -1,4 +1,4 @@
-"""The one exception for input that the caller can mend, and the checks that most callers need."""
+"""The exception for input that the caller can mend, and the checks that most callers need."""
 
 from collections.abc import Collection
 from numbers import Integral
@@ -6,6 +6,10 @@ from numbers import Integral
 
 class InputError(ValueError):
     """Bad input. The message names the cause and, where there is one, the remedy."""
+
+
+class ConvergenceWarning(RuntimeWarning):
+    """A result includes work that stopped before it converged."""
 
 
 def whole_number(name: str, value: object, least: int, most: int) -> int:

@@ -1,15 +1,17 @@
 """From phases to ranks, and how far a ranking or a vector of phases is from the truth."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
 from syncrank_jax.errors import InputError
 
-# Comparing every pair vectorises so well that it beats O(n log n) up to about these sizes.
-_MOST_TO_RANK_BY_PAIRS = 2048
-_MOST_TO_COUNT_BY_PAIRS = 768
+# Comparing every pair vectorises so well that it beats O(n log n) up to about this size.
+_MOST_TO_COMPARE_IN_PAIRS = 1024
 
 
 def phase_scores(x: ArrayLike) -> Array:
@@ -121,14 +123,27 @@ def _aligned(x: ArrayLike, signal: ArrayLike) -> tuple[Array, Array]:
 
 @jax.jit
 def _ranks(scores: Array) -> Array:
-    index = jnp.arange(len(scores), dtype=jnp.int32)
     if jnp.issubdtype(scores.dtype, jnp.floating):
         scores = jnp.where(jnp.isnan(scores), -jnp.inf, scores)
-    if len(scores) > _MOST_TO_RANK_BY_PAIRS:
+    if len(scores) > _MOST_TO_COMPARE_IN_PAIRS:
         return _inverse(jnp.argsort(scores, descending=True, stable=True))
-    mine, other = scores[:, None], scores[None, :]
-    ahead = jnp.where(index[None, :] < index[:, None], other >= mine, other > mine)
-    return jnp.sum(ahead, axis=1, dtype=jnp.int32)
+    return _count_others(
+        scores, lambda other, is_earlier: (other > scores) | (is_earlier & (other == scores))
+    )
+
+
+def _count_others(values: Array, counts: Callable[[Array, Array], Array]) -> Array:
+    """For each item, how many values satisfy `counts(value, value stands before the item)`."""
+    index = jnp.arange(len(values), dtype=jnp.int32)
+
+    # A loop, because XLA would store the whole n x n table of a broadcast comparison.
+    def add(position: Array, total: Array) -> Array:
+        other = lax.dynamic_index_in_dim(
+            values, position, keepdims=False, allow_negative_indices=False
+        )
+        return total + counts(other, position < index).astype(jnp.int32)
+
+    return lax.fori_loop(np.int32(0), np.int32(len(values)), add, jnp.zeros_like(index), unroll=4)
 
 
 def _inverse(permutation: Array) -> Array:
@@ -145,9 +160,10 @@ def _inversions(permutation: Array) -> Array:
     """The number of pairs that stand in descending order."""
     n = len(permutation)
     index = jnp.arange(n, dtype=jnp.int32)
-    if n <= _MOST_TO_COUNT_BY_PAIRS:
-        inverted = (index[None, :] < index[:, None]) & (permutation[None, :] > permutation[:, None])
-        return _count(jnp.sum(inverted, axis=1, dtype=jnp.int32))
+    if n <= _MOST_TO_COMPARE_IN_PAIRS:
+        return _count(
+            _count_others(permutation, lambda other, is_earlier: is_earlier & (other > permutation))
+        )
 
     # A radix sort from the top bit. Values that agree above a bit fill an aligned block, and a
     # pair is inverted where its first differing bit is a one before a zero.

@@ -12,6 +12,8 @@ from syncrank_jax import __version__
 from syncrank_jax.cli.active import active
 from syncrank_jax.cli.compare import compare
 from syncrank_jax.cli.rank import rank
+from syncrank_jax.cli.results import plot, show
+from syncrank_jax.cli.sweep import sweep
 from syncrank_jax.errors import InputError
 
 app = typer.Typer(
@@ -20,6 +22,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(sweep)
+app.command()(show)
+app.command()(plot)
 app.command()(rank)
 app.command()(compare)
 app.add_typer(active, name="active")

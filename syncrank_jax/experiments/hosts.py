@@ -3,7 +3,7 @@
 import math
 import pickle
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import Any, TypeVar
 
 import jax
@@ -13,6 +13,7 @@ from jax.experimental import multihost_utils
 from syncrank_jax.errors import InputError
 
 _SECONDS_PER_ROUND = 1.0
+_LEAST_SHARE = 64
 _MOST_BYTES_PER_SHARE = 2**22
 
 Value = TypeVar("Value")
@@ -28,23 +29,22 @@ def is_leader() -> bool:
 
 
 def share_between_hosts(
-    stream_here: Callable[[int, int], Iterator[Any]], result: Any, start: int, stop: int
-) -> Iterator[Any]:
+    stream_here: Callable[[range], Iterator[Any]], result: Any, numbers: range
+) -> Generator[Any, None, None]:
     """Split trials into rounds. Each process runs its share of one, and all receive the whole."""
     trial_bytes = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(result))
     share = 1
-    while start < stop:
-        share = min(share, math.ceil((stop - start) / jax.process_count()))
-        first = min(start + jax.process_index() * share, stop)
+    while numbers:
+        share = min(share, math.ceil(len(numbers) / jax.process_count()))
         started = time.perf_counter()
-        chunks = list(stream_here(first, min(first + share, stop)))
-        shares, seconds = zip(*exchange((chunks, time.perf_counter() - started)), strict=True)
+        mine = list(stream_here(numbers[jax.process_index() * share :][:share]))
+        shares, seconds = zip(*exchange((mine, time.perf_counter() - started)), strict=True)
         for chunks in shares:
             yield from chunks
-        start += share * jax.process_count()
-        affordable = int(share * _SECONDS_PER_ROUND / max(seconds))
-        share = max(min(max(affordable, 2 * share), _MOST_BYTES_PER_SHARE // trial_bytes), 1)
-        share = share if max(seconds) < 4 * _SECONDS_PER_ROUND else max(share // 2, 1)
+        numbers = numbers[share * jax.process_count() :]
+        # Slow trials still come several to a share, or most of a host's cores would stand idle.
+        if max(seconds) < _SECONDS_PER_ROUND or share < _LEAST_SHARE:
+            share = max(min(2 * share, _MOST_BYTES_PER_SHARE // trial_bytes), 1)
 
 
 def on_leader(action: Callable[[], Value]) -> Value:

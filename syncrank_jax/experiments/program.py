@@ -1,4 +1,4 @@
-"""One compiled program that runs any stretch of trials on one device."""
+"""One compiled program that runs any list of trials on one device."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -16,11 +16,11 @@ _MOST_TRIALS_IN_A_CALL = 2**14
 
 # XLA's CPU back end sums in a tree, through memory. Plain vectorised sums are ten times faster,
 # and as accurate until vectors grow long.
-_PLAIN_SUMS = {"xla_disable_hlo_passes": "tree_reduction_rewriter"}
+_PLAIN_SUMS: dict[str, str | bool] = {"xla_disable_hlo_passes": "tree_reduction_rewriter"}
 
 
 class Program(NamedTuple):
-    """`call(key, first, count, args)` fills the first `count` of `capacity` rows of its result."""
+    """`call(key, numbers, count, args)` runs the first `count` of `capacity` trial numbers."""
 
     call: Callable[..., Any]
     capacity: int
@@ -60,16 +60,16 @@ def _compile(
     capacity = min(_OUTPUT_BYTES // max(result_bytes, 1), _MOST_TRIALS_IN_A_CALL)
     capacity = max(capacity // lanes, 1) * lanes
 
-    def run(key: Array, first: Array, count: Array, args: tuple[Any, ...]) -> Any:
+    def run(key: Array, numbers: Array, count: Array, args: tuple[Any, ...]) -> Any:
         def numbered(number: Array) -> Any:
             return traced_once(jax.random.fold_in(key, number), args)
 
         def fill(batch: Array, rows: Any) -> Any:
             row = batch * lanes
             if lanes == 1:  # outside vmap, `cond` takes one branch and loops need no masks
-                new = jax.tree.map(lambda leaf: leaf[None], numbered(first + row))
+                new = jax.tree.map(lambda leaf: leaf[None], numbered(numbers[row]))
             else:
-                new = jax.vmap(numbered)(first + row + jnp.arange(lanes, dtype=jnp.int32))
+                new = jax.vmap(numbered)(lax.dynamic_slice_in_dim(numbers, row, lanes))
             return jax.tree.map(
                 lambda a, b: lax.dynamic_update_slice_in_dim(a, b, row, 0), rows, new
             )
@@ -77,9 +77,9 @@ def _compile(
         rows = jax.tree.map(lambda leaf: jnp.zeros((capacity, *leaf.shape), leaf.dtype), result)
         return lax.fori_loop(jnp.int32(0), (count + lanes - 1) // lanes, fill, rows)
 
-    number = jax.ShapeDtypeStruct((), jnp.int32)
+    numbers, count = (jax.ShapeDtypeStruct(shape, jnp.int32) for shape in ((capacity,), ()))
     here = jax.NamedSharding(jax.sharding.Mesh([device], "device"), jax.P())
-    lowered = jax.jit(run, in_shardings=here, out_shardings=here).lower(key, number, number, args)
+    lowered = jax.jit(run, in_shardings=here, out_shardings=here).lower(key, numbers, count, args)
     compiled = lowered.compile(_PLAIN_SUMS if plain_sums else None)
     usage = compiled.memory_analysis()
     held = usage.temp_size_in_bytes + usage.output_size_in_bytes if usage else 0

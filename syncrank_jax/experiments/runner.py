@@ -3,8 +3,8 @@
 import math
 import time
 from collections import deque
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from queue import SimpleQueue
 from typing import Any
 
@@ -20,13 +20,15 @@ from syncrank_jax.experiments.progress import progress_bar
 from syncrank_jax.experiments.resources import cores, memory_budget, require_memory
 
 MOST_TRIALS = 2 * 10**9  # trial numbers are 32-bit
+MOST_SEED = 2**32 - 1
+UNFINISHED = "unfinished"
 _MOST_LANES = 4096
 _SECONDS_PER_CHUNK = 0.2  # long enough to hide the dispatch, short enough for Ctrl-C
 
 
 def seed_key(seed: int) -> Array:
     """The key for a user's seed. JAX would silently wrap one beyond 32 bits."""
-    return jax.random.key(whole_number("seed", seed, 0, 2**32 - 1), impl="threefry2x32")
+    return jax.random.key(whole_number("seed", seed, 0, MOST_SEED), impl="threefry2x32")
 
 
 class Runner:
@@ -34,6 +36,10 @@ class Runner:
 
     See `run_trials` for the arguments. `plain_sums` makes sums much faster on a CPU, and suits
     vectors of up to some thousands of entries.
+
+    Work that few trials need is best left to a `second_pass`. The trial then returns a dict of
+    arrays of one shape, and flags under `UNFINISHED` the entries that it gave up on.
+    `second_pass(count)` must return a runner for that many, whose results take their place.
     """
 
     def __init__(
@@ -47,6 +53,7 @@ class Runner:
         memory: int | str | None = None,
         devices: list[jax.Device] | None = None,
         plain_sums: bool = False,
+        second_pass: "Callable[[int], Runner] | None" = None,
     ) -> None:
         if "rbg" in str(jax.random.key_impl(key)):
             raise InputError("With rbg keys, results would depend on the batch size. Use threefry.")
@@ -81,40 +88,67 @@ class Runner:
             self._idle.put(places[worker % len(places)])
         self._x64 = jnp.result_type(float) == jnp.float64
         self._chunk = self.lanes
+        self._second_pass = second_pass
 
-    def stream(self, start: int, stop: int) -> Iterator[Any]:
-        """Yield the results of trials `start` to `stop - 1` in order, as NumPy chunks."""
+    def stream(self, numbers: range) -> Generator[Any, None, None]:
+        """Yield the results of these trials in order, as chunks of NumPy arrays."""
         if jax.process_count() > 1:
-            return share_between_hosts(self._stream_here, self.program.result, start, stop)
-        return self._stream_here(start, stop)
+            return share_between_hosts(self._stream_here, self.program.result, numbers)
+        return self._stream_here(numbers)
 
-    def _stream_here(self, start: int, stop: int) -> Iterator[Any]:
-        pending: deque[Future[Any]] = deque()
+    def _stream_here(self, numbers: range | np.ndarray) -> Generator[Any, None, None]:
+        pending: deque[tuple[np.ndarray, Future[Any]]] = deque()
         pool = ThreadPoolExecutor(self.workers)
         try:
-            while start < stop or pending:
-                while start < stop and len(pending) < 2 * self.workers:
+            while len(numbers) or pending:
+                while len(numbers) and len(pending) < 2 * self.workers:
                     # Chunks shrink towards the end, so that all workers finish together.
-                    fair_share = math.ceil((stop - start) / (2 * self.workers * self.lanes))
-                    count = min(self._chunk, fair_share * self.lanes, stop - start)
-                    pending.append(pool.submit(self._run_chunk, start, count))
-                    start += count
-                yield pending.popleft().result()
+                    fair_share = math.ceil(len(numbers) / (2 * self.workers * self.lanes))
+                    count = min(self._chunk, fair_share * self.lanes)
+                    chunk, numbers = _as_array(numbers[:count]), numbers[count:]
+                    pending.append((chunk, pool.submit(self._run_chunk, chunk)))
+                chunk, future = pending.popleft()
+                rows = future.result()
+                if self._second_pass and UNFINISHED in rows and rows[UNFINISHED].any():
+                    wait([future for _, future in pending])  # the second pass needs their memory
+                    _finish(self._second_pass(int(rows[UNFINISHED].sum())), chunk, rows)
+                yield rows
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _run_chunk(self, first: int, count: int) -> Any:
+    def _run_chunk(self, numbers: np.ndarray) -> Any:
         program, (key, args) = place = self._idle.get()
         try:
-            started = time.perf_counter()
+            started, count = time.perf_counter(), len(numbers)
+            padded = np.pad(numbers, (0, program.capacity - count), mode="edge")
             with jax.enable_x64(self._x64):  # the switch is local to each thread
-                rows = program.call(key, np.int32(first), np.int32(count), args)
+                rows = program.call(key, padded, np.int32(count), args)
             rows = jax.tree.map(lambda leaf: np.asarray(leaf)[:count].copy(), rows)
             affordable = int(count * _SECONDS_PER_CHUNK / (time.perf_counter() - started))
             self._chunk = min(max(affordable // self.lanes, 1) * self.lanes, program.capacity)
             return rows
         finally:
             self._idle.put(place)
+
+
+def _as_array(numbers: range | np.ndarray) -> np.ndarray:
+    if isinstance(numbers, range):
+        return np.arange(numbers.start, numbers.stop, dtype=np.int32)
+    return numbers
+
+
+def _finish(runner: Runner, numbers: np.ndarray, rows: dict[str, np.ndarray]) -> None:
+    """Replace the unfinished entries of `rows` with those that `runner` finds."""
+    again = np.flatnonzero(rows[UNFINISHED].reshape(len(numbers), -1).any(axis=1))
+    redone = concatenate(list(runner._stream_here(numbers[again])))
+    unfinished = rows[UNFINISHED][again]
+    for name, values in rows.items():
+        if name != UNFINISHED:
+            values[again] = np.where(unfinished, redone[name], values[again])
+
+
+def concatenate(chunks: list[Any]) -> Any:
+    return jax.tree.map(lambda *parts: np.concatenate(parts), *chunks)
 
 
 def _lanes_that_fit(bytes_per_trial: int, budget: int, wanted: float) -> int:
@@ -162,7 +196,7 @@ def run_trials(
     runner = Runner(trial, key, args, trials, lanes=lanes, memory=memory, devices=devices)
     chunks = []
     with progress_bar("Trials", trials, progress) as advance:
-        for chunk in runner.stream(0, trials):
+        for chunk in runner.stream(range(trials)):
             chunks.append(chunk)
             advance(len(jax.tree.leaves(chunk)[0]))
-    return jax.tree.map(lambda *parts: np.concatenate(parts), *chunks)
+    return concatenate(chunks)

@@ -5,7 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import matplotlib as mpl
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+from matplotlib.ticker import LogLocator, NullFormatter
 
 # Okabe and Ito's palette, which survives colour blindness; markers repeat it for grey print.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -22,7 +25,7 @@ def figure(path: Path, width: float = 6.4, height: float = 4.2) -> Iterator[Figu
     with mpl.rc_context():
         mpl.rcParams.update(
             {
-                "axes.prop_cycle": mpl.cycler(color=COLOURS, marker=MARKERS),
+                "axes.prop_cycle": cycler(color=COLOURS, marker=MARKERS),
                 "axes.spines.right": False,
                 "axes.spines.top": False,
                 "axes.titlesize": "medium",
@@ -39,11 +42,11 @@ def figure(path: Path, width: float = 6.4, height: float = 4.2) -> Iterator[Figu
             drawing.savefig(target)
 
 
-def log_axis(axis: "mpl.axis.Axis") -> None:
+def log_axis(axis: Axis) -> None:
     """Make `axes.xaxis` or `axes.yaxis` logarithmic, with plain numbers as labels."""
     axis.axes.set(**{"xscale" if axis is axis.axes.xaxis else "yscale": "log"})
     low, high = axis.get_data_interval()
     steps = (1.0, 2.0, 5.0) if high < 300 * low else (1.0,)
-    axis.set_major_locator(mpl.ticker.LogLocator(subs=steps))
+    axis.set_major_locator(LogLocator(subs=steps))
     axis.set_major_formatter(lambda value, _: f"{value:,.0f}" if value >= 1 else f"{value:g}")
-    axis.set_minor_formatter(mpl.ticker.NullFormatter())
+    axis.set_minor_formatter(NullFormatter())

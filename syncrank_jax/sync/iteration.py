@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.typing import DTypeLike
 
 from syncrank_jax.sync.operators import Memory, Operator
 from syncrank_jax.sync.planes import Planes
@@ -14,6 +15,11 @@ DEFAULT_MAX_ITER = 10_000
 
 # An accelerator waits for the host at every convergence test, so it tests less often.
 STEPS_PER_TEST = {"cpu": 1, "gpu": 4, "tpu": 4}
+
+
+def finest_tolerance(n: int, dtype: DTypeLike) -> float:
+    """Just above the rounding error of a product, which grows with n."""
+    return float(jnp.finfo(dtype).eps) * max(8, min(n, 2**14) ** 0.5 / 2)
 
 
 class Progress(NamedTuple):
@@ -28,8 +34,7 @@ class Progress(NamedTuple):
     @staticmethod
     def start(x: Planes, tol: Array | float | None, max_iter: Array | int) -> "Progress":
         dtype = x.re.dtype
-        if tol is None:  # just above the rounding error of a product, which grows with n
-            tol = float(jnp.finfo(dtype).eps) * max(8, min(len(x.re), 2**14) ** 0.5 / 2)
+        tol = finest_tolerance(len(x.re), dtype) if tol is None else tol
         return Progress(
             residual=jnp.array(jnp.inf, dtype),
             iterations=jnp.array(-1, jnp.int32),
@@ -88,34 +93,58 @@ def iterate(operator: Operator, state: State, memory: Memory) -> tuple[State, Me
     """Step until the solver converges, meets a NaN or reaches its limit."""
     block = STEPS_PER_TEST.get(jax.default_backend(), 1)
 
-    def steps(carry: tuple[State, Memory]) -> tuple[State, Memory]:
-        if block == 1:
-            return _step(operator, *carry)
-        return lax.fori_loop(0, block, lambda _, inner: _step_if_running(operator, *inner), carry)
+    def step(state: State, memory: Memory) -> tuple[State, Memory]:
+        query = state.query()
+        product, memory = operator.apply(query, memory)
+        return state.update(query, product), memory
 
-    return lax.while_loop(lambda carry: carry[0].progress.running, steps, (state, memory))
+    def step_if_running(_: Array, carry: tuple[State, Memory]) -> tuple[State, Memory]:
+        state, memory = carry
+        query = state.query()
+        # A finished solver asks for zero, from which a lazy operator learns nothing.
+        asked = choose(state.progress.running, query, jax.tree.map(jnp.zeros_like, query))
+        product, memory = operator.apply(asked, memory)
+        return choose(state.progress.running, state.update(query, product), state), memory
+
+    return lax.while_loop(
+        lambda carry: carry[0].progress.running,
+        lambda carry: (
+            step(*carry) if block == 1 else lax.fori_loop(0, block, step_if_running, carry)
+        ),
+        (state, memory),
+    )
 
 
 def iterate_family(
-    member: Callable[[Array], Operator], parameters: Array, states: State, width: int
-) -> State:
+    member: Callable[[Array], Operator],
+    parameters: Array,
+    states: State,
+    memory: Memory,
+    width: int,
+) -> tuple[State, Memory]:
     """`iterate` for each `member(parameters[k])` from `states[k]`, `width` lanes at a time.
 
     Members that share a matrix are multiplied in one matrix-matrix product. A lane that finishes
-    is refilled with the next problem in line, so list the hardest first. The members can have no
-    memory.
+    is refilled with the next problem in line, so list the hardest first. Only a family of one can
+    have a memory.
     """
-    count = len(parameters)
-    if width >= count:
-        return jax.vmap(lambda p, state: iterate(member(p), state, ())[0])(parameters, states)
+    if len(parameters) == 1:
+        only = jax.tree.map(lambda leaf: leaf[0], states)
+        only, memory = iterate(member(parameters[0]), only, memory)
+        return jax.tree.map(lambda leaf: leaf[None], only), memory
+    if len(parameters) <= width:
+        return jax.vmap(lambda p, state: iterate(member(p), state, ()))(parameters, states)
 
-    step = jax.vmap(lambda p, state: _step_if_running(member(p), state, ())[0])
+    @jax.vmap
+    def step(parameter: Array, state: State) -> State:
+        query = state.query()
+        product, _ = member(parameter).apply(query, ())
+        return choose(state.progress.running, state.update(query, product), state)
 
     def run_until_a_lane_is_free(pool: State) -> State:
         chosen = jnp.argsort(~pool.progress.running, stable=True)[:width]
-        lanes = jax.tree.map(lambda leaf: leaf[chosen], pool)
+        lane_parameters, lanes = jax.tree.map(lambda leaf: leaf[chosen], (parameters, pool))
         enough = jnp.where(jnp.sum(pool.progress.running) > width, width, 1)
-        lane_parameters = parameters[chosen]
         lanes = lax.while_loop(
             lambda lanes: jnp.sum(lanes.progress.running) >= enough,
             lambda lanes: step(lane_parameters, lanes),
@@ -123,17 +152,7 @@ def iterate_family(
         )
         return jax.tree.map(lambda leaf, new: leaf.at[chosen].set(new), pool, lanes)
 
-    return lax.while_loop(
-        lambda pool: jnp.any(pool.progress.running), run_until_a_lane_is_free, states
-    )
+    def any_running(pool: State) -> Array:
+        return jnp.any(pool.progress.running)
 
-
-def _step(operator: Operator, state: State, memory: Memory) -> tuple[State, Memory]:
-    query = state.query()
-    product, memory = operator.apply(query, memory)
-    return state.update(query, product), memory
-
-
-def _step_if_running(operator: Operator, state: State, memory: Memory) -> tuple[State, Memory]:
-    stepped, memory = _step(operator, state, memory)
-    return choose(state.progress.running, stepped, state), memory
+    return lax.while_loop(any_running, run_until_a_lane_is_free, states), memory

@@ -1,0 +1,104 @@
+"""`syncrank sweep`: run a Monte Carlo grid."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from syncrank_jax.cli.arguments import parse_numbers
+from syncrank_jax.cli.launch import joined_job
+from syncrank_jax.cli.output import Format, FormatOption
+from syncrank_jax.cli.results import draw_figures, print_sweep
+
+
+def _option(*names: str, help: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, show_default=False)
+
+
+def sweep(
+    n: Annotated[
+        str, _option("--n", help="Numbers of items: 100,200 or 100:500:5.", metavar="LIST")
+    ],
+    snr_db: Annotated[
+        str | None, _option(help="Noise as SNR in dB: --snr-db=-35:5:41.", metavar="LIST")
+    ] = None,
+    sigma: Annotated[str | None, _option(help="Noise as sigma.", metavar="LIST")] = None,
+    c0: Annotated[
+        str | None, _option("--c0", help="Noise as sigma / sqrt(n / ln n).", metavar="LIST")
+    ] = None,
+    trials: Annotated[int, typer.Option(help="Noise realizations in each cell.")] = 1000,
+    seed: Annotated[int, typer.Option(help="With n and a trial's number, fixes its noise.")] = 0,
+    out: Annotated[
+        Path | None, _option(help="Folder for results and figures. The same command resumes.")
+    ] = None,
+    model: Annotated[str, typer.Option(help="The noise model.")] = "spiked",
+    estimator: Annotated[
+        str | None, _option(help="gpm (default), eigenvector, or the paper's plain-gpm.")
+    ] = None,
+    shared_noise: Annotated[
+        bool | None,
+        _option(
+            "--shared-noise/--independent-noise",
+            help="Solve every level on one draw of the noise (default), or on one each.",
+        ),
+    ] = None,
+    noise: Annotated[
+        str | None, _option(help="auto (default), stored, or lazy: sampled as it is needed.")
+    ] = None,
+    dtype: Annotated[str | None, _option(help="complex64 (default) or complex128.")] = None,
+    tol: Annotated[
+        float | None, _option(help="Relative residual. Default: 1e-3, and less at high SNR.")
+    ] = None,
+    max_iter: Annotated[int | None, _option(help="Most steps of a solver. Default: 5000.")] = None,
+    memory: Annotated[
+        str | None, _option(help="Budget on each device, such as 2GB. Default: half of it.")
+    ] = None,
+    distributed: Annotated[
+        bool, _option("--distributed", help="Join the other processes of a Slurm or TPU job.")
+    ] = False,
+    progress: Annotated[bool, typer.Option(help="Show progress on standard error.")] = True,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Measure ranking accuracy over n and noise, by Monte Carlo.
+
+    A LIST is numbers (1,2,5) or start:stop:count (1:5:9). Give one of --snr-db, --sigma and --c0.
+    """
+    lists = {"n": n, "snr_db": snr_db, "sigma": sigma, "c0": c0}
+    grid = {
+        name: parse_numbers(f"--{name.replace('_', '-')}", text)
+        for name, text in lists.items()
+        if text is not None
+    }
+    settings = {
+        "estimator": estimator,
+        "shared_noise": shared_noise,
+        "noise": noise,
+        "dtype": dtype,
+        "tol": tol,
+        "max_iter": max_iter,
+    }
+    given: dict[str, Any] = grid | {k: value for k, value in settings.items() if value is not None}
+
+    from syncrank_jax.experiments.sweep import sweep as run
+
+    with joined_job(distributed) as is_leader:
+        try:
+            table = run(
+                trials=trials,
+                seed=seed,
+                model=model,
+                out=out,
+                memory=memory,
+                progress=progress,
+                **given,
+            )
+        except KeyboardInterrupt:
+            if out is not None:
+                print("Interrupted. Run the same command again to resume.", file=sys.stderr)
+            raise
+    if is_leader:
+        if out is not None:
+            print(f"Wrote {out / 'summary.csv'}", file=sys.stderr)
+            draw_figures(out)
+        print_sweep(table, format)

@@ -1,0 +1,199 @@
+"""A sweep's folder: a manifest, per-trial results in parts, and a summary.
+
+Every file is written whole and then renamed, so a kill or a full disk never leaves half of one.
+"""
+
+import hashlib
+import json
+import os
+import time
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from syncrank_jax.errors import InputError
+from syncrank_jax.experiments.grid import Cell
+from syncrank_jax.experiments.resources import describe_machine
+from syncrank_jax.experiments.runner import concatenate
+from syncrank_jax.experiments.tally import Part, Tally
+
+FORMAT_VERSION = 1
+_SECONDS_BETWEEN_PARTS = 2.0  # the most work that a kill can cost
+_MOST_BYTES_IN_A_PART = 2**24
+
+
+def load_sweep(folder: str | os.PathLike[str], *, per_trial: bool = False) -> pd.DataFrame:
+    """The table of everything in a sweep's folder, finished or not.
+
+    A cell's `trials` says how many it has so far. With `per_trial`, there is a row for each
+    trial. The manifest is in the table's `attrs`.
+    """
+    manifest = _read_manifest(Path(folder))
+    targets = [entry["trials"] for entry in manifest["cells"]]
+    tally = Tally([_cell(entry) for entry in manifest["cells"]], targets, per_trial)
+    for part in _read_parts(Path(folder)):
+        tally.add(part)
+    table = tally.table()
+    table.attrs = {name: value for name, value in manifest.items() if name != "cells"}
+    table.attrs["missing_trials"] = sum(targets) - int(tally.counts.sum())
+    return table
+
+
+class Folder:
+    """The one writer of a sweep's folder."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser()
+        self._lock = FileLock(self.path / ".lock")
+        self._waiting: list[Part] = []
+        self._waiting_bytes = 0
+        self._written_at = time.monotonic()
+
+    def open(self, settings: dict[str, Any], axis: str, cells: list[Cell], trials: int) -> None:
+        """Take the folder, and add these cells to those that it is meant to hold."""
+        self._previous_manifest(settings)  # first, so that a stranger's folder gets no lock file
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            self._lock.acquire(blocking=False)
+        except Timeout:
+            raise InputError(
+                f"Another sweep is running in {self.path}. Wait for it, or choose another folder."
+            ) from None
+        previous = self._previous_manifest(settings)
+        entries = {_cell(entry).key: entry for entry in previous["cells"]}
+        for cell in cells:
+            wanted = max(trials, entries.get(cell.key, {}).get("trials", 0))
+            columns = {name: "inf" if v == np.inf else v for name, v in cell.columns.items()}
+            entries[cell.key] = {"n": cell.n, "level": cell.level, "trials": wanted, **columns}
+        run = {"started": datetime.now(UTC).isoformat(timespec="seconds"), **describe_machine()}
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            "settings": settings,
+            "axis": axis,
+            "runs": [*previous["runs"], run],
+            "cells": list(entries.values()),
+        }
+        with _replacing(self.path / "manifest.json") as file:
+            file.write(json.dumps(manifest, indent=1).encode() + b"\n")
+        (self.path / "trials").mkdir(exist_ok=True)
+
+    def parts(self) -> Iterator[Part]:
+        return _read_parts(self.path)
+
+    def add(self, part: Part) -> None:
+        """Store `part` soon, in one file with those that it follows on from."""
+        if self._waiting and not part.follows(self._waiting[-1]):
+            self.flush()
+        self._waiting.append(part)
+        self._waiting_bytes += sum(values.nbytes for values in part.metrics.values())
+        is_due = time.monotonic() - self._written_at > _SECONDS_BETWEEN_PARTS
+        if is_due or self._waiting_bytes > _MOST_BYTES_IN_A_PART:
+            self.flush()
+
+    def flush(self) -> None:
+        waiting, self._waiting, self._waiting_bytes = self._waiting, [], 0
+        if waiting:
+            n, levels, first, _ = waiting[0]
+            cells = hashlib.sha256(np.array(levels).tobytes()).hexdigest()[:12]
+            metrics = concatenate([part.metrics for part in waiting])
+            with _replacing(self.path / "trials" / f"n{n}-{first:010d}-{cells}.npz") as file:
+                np.savez(file, n=n, levels=levels, first=first, **metrics)
+        self._written_at = time.monotonic()
+
+    def write_summary(self) -> None:
+        self.flush()
+        with _replacing(self.path / "summary.csv") as file:
+            load_sweep(self.path).to_csv(file, index=False)
+
+    def close(self) -> None:
+        try:
+            self.flush()
+        finally:
+            self._lock.release()
+
+    def _previous_manifest(self, settings: dict[str, Any]) -> dict[str, Any]:
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file. Name a folder for the results.")
+        if not (self.path / "manifest.json").exists():
+            if any(self.path.glob("[!.]*")):
+                raise InputError(
+                    f"{self.path} holds other files and no sweep. Choose a new or empty folder."
+                )
+            return {"cells": [], "runs": []}
+        manifest = _read_manifest(self.path)
+        stored = manifest["settings"]
+        differences = [
+            f"{name} is {stored.get(name)} there and {settings.get(name)} here"
+            for name in stored | settings
+            if stored.get(name) != settings.get(name)
+        ]
+        if differences:
+            raise InputError(
+                f"{self.path} holds a sweep with other settings: {'; '.join(differences)}. "
+                "Use the same settings to add to it, or choose another folder."
+            )
+        return manifest
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    draft = path.with_name(".draft")  # one name, so that drafts left by kills do not pile up
+    try:
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise OSError(
+            error.errno,
+            f"Cannot write {path}: {error.strerror or error}. What was stored before is safe; "
+            "mend this and run the same command again to resume.",
+        ) from error
+
+
+def _cell(entry: dict[str, Any]) -> Cell:
+    columns = {name: np.inf if value == "inf" else value for name, value in entry.items()}
+    del columns["n"], columns["level"], columns["trials"]
+    return Cell(entry["n"], entry["level"], columns)
+
+
+def _read_manifest(folder: Path) -> dict[str, Any]:
+    path = folder / "manifest.json"
+    if not path.is_file():
+        raise InputError(f"{folder} is not a sweep's folder: it has no manifest.json.")
+    try:
+        manifest = json.loads(path.read_bytes())
+        version = manifest["format_version"]
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is damaged, or is not a sweep's manifest.") from None
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"{folder} has format version {version}, and this release reads {FORMAT_VERSION}. "
+            "Upgrade syncrank_jax."
+        )
+    if not {"settings", "cells", "runs"} <= manifest.keys():
+        raise InputError(f"{path} is damaged, or is not a sweep's manifest.")
+    return manifest
+
+
+def _read_parts(folder: Path) -> Iterator[Part]:
+    """Parts in the order of their names, which is trial order for each n."""
+    for path in sorted(folder.glob("trials/n*.npz")):
+        try:
+            with path.open("rb") as file:
+                arrays = dict(np.load(file))
+            n, levels, first = (arrays.pop(name).tolist() for name in ("n", "levels", "first"))
+        except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
+            raise InputError(
+                f"{path} is damaged. Delete it, and run the sweep again to redo its trials."
+            ) from None
+        yield Part(n, levels, first, arrays)

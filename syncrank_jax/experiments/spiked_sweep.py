@@ -1,0 +1,114 @@
+"""How a sweep covers the spiked model: its noise axes, its tolerances and its programs."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from numbers import Real
+from typing import ClassVar
+
+import jax
+import numpy as np
+
+from syncrank_jax.errors import InputError, one_of, whole_number
+from syncrank_jax.experiments.grid import Batch, Cell, rounded
+from syncrank_jax.experiments.spiked_trial import SpikedTrial
+from syncrank_jax.sync.iteration import finest_tolerance
+
+ESTIMATORS = ("gpm", "eigenvector", "plain-gpm")
+LARGEST_SIGMA = 1e20
+
+_COARSEST_TOLERANCE = 1e-3
+_TOLERANCE_OVER_NOISE = 0.02  # of sigma / sqrt(n), so that stopping adds under 0.1% to an error
+_LARGEST_N_ALWAYS_STORED = 1000
+_MOST_LEVELS_IN_A_BATCH = 128
+_CPU_WIDTH = 8  # one SIMD register of noise levels
+
+
+@dataclass(frozen=True)
+class SpikedSweep:
+    """The settings of a sweep over `C = z z* + sigma W`. See `sweep` for their meaning."""
+
+    name: ClassVar[str] = "spiked"
+
+    estimator: str = "gpm"
+    shared_noise: bool = True
+    noise: str = "auto"
+    dtype: str = "complex64"
+    tol: float | None = None
+    max_iter: int = 5000
+
+    def __post_init__(self) -> None:
+        one_of("estimator", self.estimator, ESTIMATORS)
+        one_of("noise", self.noise, ("auto", "stored", "lazy"))
+        one_of("dtype", self.dtype, ("complex64", "complex128"))
+        whole_number("max_iter", self.max_iter, 1, 10**9)
+        if self.tol is not None and not (isinstance(self.tol, Real) and 0 < self.tol < 1):
+            raise InputError(f"tol must lie between 0 and 1, not {self.tol!r}.")
+
+    def cell(self, n: int, axis: str, value: float) -> Cell:
+        threshold = math.sqrt(n / math.log(n))
+        if axis == "snr_db":
+            sigma = 10 ** min(-value / 20, 300)
+        else:
+            sigma = value * {"sigma": 1, "c0": threshold}[axis]
+        if sigma < 0:
+            raise InputError(f"{axis} must not be negative, but is {value:g}.")
+        if sigma > LARGEST_SIGMA:
+            raise InputError(f"{axis} = {value:g} puts sigma above the limit, {LARGEST_SIGMA:g}.")
+        level = rounded(sigma)
+        columns = {
+            "sigma": level,
+            "snr_db": rounded(-20 * math.log10(sigma)) if sigma else math.inf,
+            "c0": rounded(sigma / threshold),
+            axis: value,
+            "noise": "stored" if self._basis(n, level) is None else "lazy",
+        }
+        return Cell(n, level, columns)
+
+    def batches(self, n: int, levels: list[float]) -> list[Batch]:
+        by_basis = defaultdict(list)
+        for sigma in sorted(levels, reverse=True):
+            by_basis[self._basis(n, sigma)].append(sigma)
+        batches = []
+        for basis, sigmas in by_basis.items():
+            count = math.ceil(len(sigmas) / _MOST_LEVELS_IN_A_BATCH)
+            size = math.ceil(len(sigmas) / count)  # the same for all, so that they share a program
+            batches += [self._batch(n, sigmas[k::count], size, basis) for k in range(count)]
+        return batches
+
+    def tolerance(self, n: int, sigma: float) -> float:
+        if self.tol is not None:
+            return self.tol
+        tolerance = min(_COARSEST_TOLERANCE, _TOLERANCE_OVER_NOISE * sigma / math.sqrt(n))
+        return max(tolerance, finest_tolerance(n, self.dtype))
+
+    def _batch(self, n: int, sigmas: list[float], size: int, basis: int | None) -> Batch:
+        on_cpu = jax.default_backend() == "cpu"
+        width = _CPU_WIDTH if on_cpu else size
+        trial = SpikedTrial(n, self.estimator, self.shared_noise, self.dtype, basis, width)
+        if on_cpu and trial.shares_products(size) and size < width:
+            size = 1 << (size - 1).bit_length()  # a ragged product is slower than a padded one
+        padded = sigmas + [0.0] * (size - len(sigmas))
+        real = np.finfo(self.dtype).dtype
+        tolerances = [self.tolerance(n, sigma) for sigma in padded]
+        args = (np.array(padded, real), np.array(tolerances, real), np.int32(self.max_iter))
+        products = sum(self._expected_products(n, sigma) for sigma in sigmas)
+        cost = n * products * (n + 200 if basis is None else 30 * basis)
+        return Batch(n, sigmas, trial, args, trial.bytes_needed(size), cost)
+
+    def _basis(self, n: int, sigma: float) -> int | None:
+        """The first capacity of the cell's lazy noise, or None where its noise is stored."""
+        capacity = 1 << math.ceil(math.log2(max(1.15 * self._expected_products(n, sigma), 16)))
+        # T products cost about n T^2 lazily and n^2 T stored; the two meet near T = n / 32.
+        lazy_is_faster = n > _LARGEST_N_ALWAYS_STORED and capacity <= n / 32
+        if self.noise == "lazy" or (self.noise == "auto" and lazy_is_faster):
+            return min(capacity, n)
+        return None
+
+    def _expected_products(self, n: int, sigma: float) -> float:
+        """A fit to measured counts. Below the transition the error shrinks by `level` a step."""
+        level = min(max(sigma / math.sqrt(n), 1e-12), 0.99)
+        digits = math.log10(1 / self.tolerance(n, sigma))
+        eigenvector = min(2 + (digits + math.log10(n) / 2) / -math.log10(level), 35 * digits)
+        power = 0 if self.estimator == "eigenvector" else 2 + 50 * digits * level**4
+        return eigenvector + power

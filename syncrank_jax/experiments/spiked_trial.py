@@ -1,0 +1,130 @@
+"""One trial of the spiked model at several noise levels: draw, solve, measure."""
+
+from dataclasses import dataclass, replace
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from syncrank_jax import metrics
+from syncrank_jax.experiments.runner import UNFINISHED
+from syncrank_jax.models.lazy import LazyNoise
+from syncrank_jax.models.spiked import (
+    SharedNoise,
+    Spiked,
+    StoredNoise,
+    draw_normals,
+    true_rank,
+    true_signal,
+)
+from syncrank_jax.sync.eigenvector import RayleighAscent
+from syncrank_jax.sync.iteration import iterate_family
+from syncrank_jax.sync.operators import Operator
+from syncrank_jax.sync.planes import Planes
+from syncrank_jax.sync.power import MomentumAscent, ShiftedPower
+
+_START_STREAM = 2**31 + 1  # folded into a trial's key for the solver's starting vector
+_LARGEST_TRIPLED_N = 8192  # beyond it, memory matters more than a quarter of the products
+
+
+@dataclass(frozen=True)
+class SpikedTrial:
+    """The fields fix the compiled program; noise levels and stopping rules are its arguments."""
+
+    n: int
+    estimator: str
+    shared_noise: bool
+    dtype: str
+    basis: int | None  # the capacity of lazy noise, or None for stored noise
+    width: int  # noise levels in one product
+
+    def __call__(self, key: Array, sigmas: Array, tols: Array, max_iter: Array) -> dict[str, Array]:
+        """Each metric, with an entry for each noise level. List the highest level first."""
+        if self.shares_products(len(sigmas)):
+            return self._solve(key, sigmas, tols, max_iter)
+
+        def alone(level: tuple[Array, Array]) -> dict[str, Array]:
+            sigma, tol = level
+            # Keyed by the level's value, so that a cell's noise does not depend on the grid.
+            bits = lax.bitcast_convert_type(sigma.astype(jnp.float32), jnp.uint32)
+            own_key = key if self.shared_noise else jax.random.fold_in(key, bits)
+            result = self._solve(own_key, sigma[None], tol[None], max_iter)
+            return {name: values[0] for name, values in result.items()}
+
+        return lax.map(alone, (sigmas, tols))
+
+    def shares_products(self, levels: int) -> bool:
+        return self.shared_noise and self.basis is None and levels > 1
+
+    def second_pass(self) -> "SpikedTrial":
+        """The same trial with a larger basis: its draws, and so its answers, are the same."""
+        assert self.basis is not None
+        return replace(self, basis=2 * self.basis)
+
+    def bytes_needed(self, levels: int) -> int:
+        """An estimate that needs no compilation."""
+        real = jnp.dtype(self.dtype).itemsize // 2
+        vectors = 30 * (levels if self.shares_products(levels) else 1)
+        if self.basis is not None:
+            return real * self.n * (4 * self.basis + vectors)
+        copies = 3 if self.shares_products(levels) and self.n <= _LARGEST_TRIPLED_N else 1
+        return real * self.n * (copies * self.n + vectors)
+
+    def _noise(self, key: Array, levels: int) -> Operator:
+        if self.basis is not None:
+            return LazyNoise(key, self.n, self.basis, self.dtype)
+        normals = draw_normals(key, self.n, jnp.finfo(self.dtype).dtype)
+        if levels > 1 and self.n <= _LARGEST_TRIPLED_N:
+            return SharedNoise.of(normals)
+        return StoredNoise(normals)
+
+    def _solve(self, key: Array, sigmas: Array, tols: Array, max_iter: Array) -> dict[str, Array]:
+        noise = self._noise(key, len(sigmas))
+        signal = true_signal(self.n, noise.real_dtype)
+
+        def member(sigma: Array) -> Spiked:
+            return Spiked(signal, sigma, noise)
+
+        start_key = jax.random.fold_in(key, _START_STREAM)
+        start = Planes(*jax.random.uniform(start_key, (2, self.n), noise.real_dtype, -1, 1))
+        eigen = jax.vmap(lambda tol: RayleighAscent.start(start, tol, max_iter))(tols)
+        eigen, memory = iterate_family(member, sigmas, eigen, noise.blank_memory(), self.width)
+        x, converged = eigen.x.phase(), eigen.progress.converged
+        iterations = jnp.zeros_like(eigen.progress.iterations)
+
+        if self.estimator != "eigenvector":
+
+            def start_power(x0: Planes, tol: Array) -> MomentumAscent | ShiftedPower:
+                if self.estimator == "plain-gpm":
+                    return ShiftedPower.start(x0, tol, max_iter, shift=0.0)
+                return MomentumAscent.start(x0, tol, max_iter)
+
+            power = jax.vmap(start_power)(eigen.x, tols)
+            power, memory = iterate_family(member, sigmas, power, memory, self.width)
+            x, iterations = power.point.x, power.progress.iterations
+            converged &= power.progress.converged
+
+        truth = signal.complex()
+        result = jax.vmap(lambda x: _accuracy(x.complex(), truth))(x) | {
+            "converged": converged,
+            "iterations": iterations,
+            "eigenvalue": eigen.value * eigen.progress.scale,
+            "eigenvector_overlap_sq": jax.vmap(metrics.overlap, (0, None))(eigen.x.complex(), truth)
+            ** 2,
+            "eigenvector_iterations": eigen.progress.iterations,
+        }
+        if self.basis is not None:
+            result[UNFINISHED] = memory.overflowed[None]
+        return result
+
+
+def _accuracy(x: Array, signal: Array) -> dict[str, Array]:
+    rank, truth = metrics.phases_to_ranks(x), true_rank(len(x))
+    return {
+        "tau": metrics.tau_of_places(rank[::-1]),
+        "exact": metrics.exact_recovery(rank, truth),
+        "overlap": metrics.overlap(x, signal),
+        "max_displacement": metrics.max_displacement(rank, truth),
+        "phase_distance": metrics.phase_distance(x, signal),
+        "max_angle_error": metrics.max_angle_error(x, signal),
+    }
