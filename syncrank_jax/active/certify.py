@@ -20,11 +20,11 @@ from syncrank_jax.active.state import (
 )
 
 SWAP_BELOW = -1.0  # the log odds at which two neighbours change places
-STRIDE = 1.5  # a batch is this many times the shortest run of answers that could end a test
+STRIDE = 0.6  # a batch is about the shortest run of answers that could end a pair's test
 
 
 def log_threshold(delta: Array, retired: Array) -> Array:
-    """ln 1 / (delta γ_j) at j = retired + 1. The γ_j decrease and sum to one."""
+    """ln 1 / (delta gamma_j) at j = retired + 1. The gamma_j decrease and sum to one."""
     j = retired.astype(jnp.float32) + 1
     return -jnp.log(delta * jnp.where(retired == 0, 0.8, 0.4 / (j * (j + 1))))
 

@@ -21,8 +21,7 @@ from syncrank_jax.active.state import (
     as_repeats,
 )
 
-DOUBT = 0.1  # the posterior mass that may lie outside the last item's slot
-POWER = 1.0
+CONFIDENCE = 0.94  # the posterior mass at which a slot is taken
 STEP = 0.7  # the spread of the change in log odds that one batch aims at
 SURVEY_SHARE = 0.2  # surveys may cost this share of what insertion is expected to cost
 PATIENCE = 2_000  # comparisons spent on insertion before its cost is extrapolated
@@ -70,9 +69,7 @@ def _insertion_plan(state: State, panel: Panel, judges: int) -> tuple[Array, Arr
     # Every item gets its share of the budget, so one tie cannot leave the rest unsorted.
     share = (state.budget - state.began) // (len(state.order) - state.placed)
     allowed = jnp.maximum(share, 1) - (state.spent - state.began)
-    # An early mistake misleads more of the later searches, so early items are placed with more care.
-    doubt = DOUBT * (state.placed.astype(jnp.float32) / len(state.order)) ** POWER
-    searching = (posterior.max() < 1 - doubt) & ~_survey_is_due(state)
+    searching = (posterior.max() < CONFIDENCE) & ~_survey_is_due(state)
     return chosen, jnp.where(searching, jnp.clip(allowed, 0, repeats), 0)
 
 
@@ -115,10 +112,14 @@ def _survey_is_due(state: State) -> Array:
     return (inserting >= PATIENCE) & (cost <= SURVEY_SHARE * jnp.minimum(expected, left))
 
 
-def _clarity(won: Array, lost: Array, n: int) -> Array:
-    """The lead, in units of one that chance alone is unlikely to give any of the n² pairs."""
+def _clarity(state: State, won: Array, lost: Array) -> Array:
+    """The lead, in units of one that chance alone is unlikely to give any of the n² pairs.
+
+    The unit grows with each survey, so that a fluke is looked at again.
+    """
+    log_odds = jnp.log(jnp.float32(state.wins.size)) + 2 * (state.surveys + 1).astype(jnp.float32)
     count = jnp.maximum(won + lost, 1).astype(jnp.float32)
-    return (won - lost).astype(jnp.float32) / jnp.sqrt(2 * count * jnp.log(jnp.float32(n * n)))
+    return (won - lost).astype(jnp.float32) / jnp.sqrt(2 * count * log_odds)
 
 
 def _survey_pairs(state: State) -> tuple[Array, Array]:
@@ -134,7 +135,7 @@ def _survey_plan(state: State, panel: Panel, judges: int) -> tuple[Array, Array]
     lead = jnp.abs(panel.won - panel.lost).astype(jnp.float32)
     count = (panel.won + panel.lost).astype(jnp.float32)
     patience = _survey_depth(state) + lead / _survey_gap(state) - count
-    unclear = jnp.abs(_clarity(panel.won, panel.lost, n)) < 1
+    unclear = jnp.abs(_clarity(state, panel.won, panel.lost)) < 1
     wanted = (patience > 0) & unclear & (panel.first != panel.second)
     repeats = as_repeats(_survey_depth(state) / 4)
     return jnp.arange(n, dtype=jnp.int32), jnp.where(wanted, repeats, 0)
@@ -158,7 +159,7 @@ def _survey_advance(state: State, panel: Panel) -> State:
     )
 
     def conclude() -> State:
-        clarity = _clarity(state.wins, state.wins.T, n)
+        clarity = _clarity(state, state.wins, state.wins.T)
         order = _least_contradicted_order(clarity)
         chained = clarity[adjacent_pairs(order)][:-1].min() >= 1
         resumed = state._replace(stage=jnp.int32(INSERT), surveys=state.surveys + 1)

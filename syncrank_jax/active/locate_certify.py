@@ -16,8 +16,14 @@ from jax.typing import ArrayLike
 from syncrank_jax.active import evidence
 from syncrank_jax.active.certify import CERTIFYING
 from syncrank_jax.active.locate import INSERTION, SURVEYING
-from syncrank_jax.active.outcome import DEFAULT_BUDGET, Outcome, draw_binomial, ranker_inputs
+from syncrank_jax.active.outcome import (
+    DEFAULT_BUDGET,
+    Outcome,
+    draw_binomial,
+    ranker_inputs,
+)
 from syncrank_jax.active.state import DONE, INSERT, POLISH, Panel, Stage, State
+from syncrank_jax.errors import InputError
 
 _STAGES = (INSERTION, SURVEYING, CERTIFYING)
 _SHORT_BATCH = 32  # up to this many repeats, coin flips are cheaper than a binomial draw
@@ -49,7 +55,7 @@ def init(n: int, delta: ArrayLike, budget: ArrayLike, start: ArrayLike | None = 
         surveys=zero,
         surveyed=zero,
         shift=zero,
-        margin=jnp.log(jnp.float32(n)) + 2.5,
+        margin=1.5 * jnp.log(jnp.float32(n)) + 0.6,
         log_opening=jnp.full((n, n), jnp.inf, jnp.float32),
         tests=zero,
     )
@@ -156,6 +162,8 @@ def run(state: State, judge: Callable[[Array, Request], Array]) -> State:
 
 def simulated_judge(key: Array, p: Array) -> Callable[[Array, Request], Array]:
     """A judge for `run` that lets i beat j with probability `p[i, j]`."""
+    # On a CPU, Philox makes these many small draws several times faster than the default.
+    key = jax.random.wrap_key_data(jax.random.bits(key, (2,), jnp.uint32), impl="philox4x32")
 
     def judge(spent: Array, request: Request) -> Array:
         batch_key = jax.random.fold_in(key, spent)
@@ -190,4 +198,9 @@ def locate_certify(
     [1, 0, 2]
     """
     p, delta, budget = ranker_inputs(p, delta, budget)
+    if start is not None:
+        start = jnp.asarray(start, jnp.int32)
+        if start.shape != (len(p),):
+            raise InputError(f"start must list the {len(p)} items, not have shape {start.shape}.")
+        budget = jnp.where((start.sort() == jnp.arange(len(p), dtype=jnp.int32)).all(), budget, 0)
     return result(run(init(len(p), delta, budget, start), simulated_judge(key, p)))

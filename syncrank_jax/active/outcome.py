@@ -35,15 +35,19 @@ def checked_delta(delta: object) -> float:
 
 
 def ranker_inputs(p: ArrayLike, delta: ArrayLike, budget: ArrayLike) -> tuple[Array, Array, Array]:
-    """Check the shape of `p`, and cast the three to the types that the rankers compute in."""
+    """Check the shape of `p`, and cast the three to the types that the rankers compute in.
+
+    Compiled code cannot raise, so bad values get a budget of zero: nothing is then certified.
+    """
     p = jnp.asarray(p, jnp.float32)
     if p.ndim != 2 or p.shape[0] != p.shape[1] or not 2 <= len(p) <= MOST_ITEMS:
         raise InputError(
             f"p must be a square matrix of 2 to {MOST_ITEMS:,} items, not of shape {p.shape}."
         )
-    budget = jnp.asarray(budget)
-    budget = jnp.clip(budget, 0, MOST_BUDGET).astype(jnp.int32)
-    return p, jnp.asarray(delta, jnp.float32), budget
+    p, delta = jnp.where(jnp.eye(len(p), dtype=bool), 0.5, p), jnp.asarray(delta, jnp.float32)
+    valid = ((p >= 0) & (p <= 1) & (jnp.abs(p + p.T - 1) < 2e-3)).all() & (delta > 0) & (delta < 1)
+    budget = jnp.clip(jnp.asarray(budget), 0, MOST_BUDGET).astype(jnp.int32)
+    return jnp.where(valid, p, 0.5), jnp.where(valid, delta, 0.5), jnp.where(valid, budget, 0)
 
 
 def outcome(order: Array, left: Array, budget: Array, stopped: Array) -> Outcome:

@@ -5,64 +5,63 @@ which it would stop and with what answer. Draws past the first stop are discarde
 the law exactly that of comparing one at a time.
 """
 
-from typing import Protocol
+from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.scipy.special import xlog1py
+
+# (count, wins, error) to whether the lead is clear. It takes NumPy arrays as well as JAX's.
+Boundary = Callable[[Any, Any, Any], Any]
+# (count, wins, error, memory) to where to stop, whether x wins there, and the memory for the next
+# block. The first memory is infinite.
+StoppingRule = Callable[[Array, Array, Array, Array], tuple[Array, Array, Array]]
 
 
-class StoppingRule(Protocol):
-    def __call__(
-        self, count: Array, wins: Array, error: Array, memory: Array
-    ) -> tuple[Array, Array, Array]:
-        """Where to stop, whether x wins there, and a memory for the next block (first infinite)."""
+def divergence_from_fair(p: Any) -> Any:
+    """The Kullback-Leibler divergence of a coin with bias `p` from a fair one."""
+    xp = p.__array_namespace__()
+    lead = 2 * p - 1
+    per_win, per_loss = (xp.log1p(xp.where(side == -1, 0, side)) for side in (lead, -lead))
+    return p * per_win + (1 - p) * per_loss
 
 
-def atc_limit(guess: Array | float, error: Array | float, xp=jnp) -> Array:  # type: ignore[no-untyped-def]
-    """The most comparisons that Attempting-Comparison makes, given its `guess` of the gap."""
+def atc_limit(guess: Any, error: Any) -> Any:
+    """The most comparisons that Attempting-Comparison (ATC) makes, given its guess of the gap."""
+    xp = error.__array_namespace__()
     return xp.ceil(xp.log(2 / error) / (2 * guess**2))
 
 
-def atc_radius(count: Array | np.ndarray, error: Array | float, xp=jnp) -> Array:  # type: ignore[no-untyped-def]
-    """How far from 1/2 a win share must be for Attempting-Comparison to answer early."""
-    return xp.sqrt(xp.log(np.pi**2 * count**2 / (3 * error)) / (2 * count))
+def atc(count: Any, wins: Any, error: Any) -> Any:
+    """Where ATC answers before its limit."""
+    log = count.__array_namespace__().log
+    return 2 * count * (wins / count - 0.5) ** 2 > log(np.pi**2 * count**2 / (3 * error))
 
 
-def attempting_comparison(guess: Array) -> StoppingRule:
-    """The paper's ATC: stop early on a clear lead, and at the limit go by the majority."""
+def hoeffding_lucb(count: Any, wins: Any, error: Any) -> Any:
+    """Hoeffding-LUCB with gamma = 2. As in the paper, a comparison is a pull of both arms."""
+    log, pulls = count.__array_namespace__().log, 2 * count
+    return 2 * pulls * (wins / count - 0.5) ** 2 > log(4 * pulls**2 / error)
 
-    def rule(count: Array, wins: Array, error: Array, memory: Array) -> tuple[Array, Array, Array]:
-        lead = wins / count - 0.5
-        stop = (jnp.abs(lead) > atc_radius(count, error)) | (count >= atc_limit(guess, error))
+
+def kl_lucb(count: Any, wins: Any, error: Any) -> Any:
+    """KL-LUCB with gamma = 2: 1/2 has left the confidence interval."""
+    log = count.__array_namespace__().log
+    return count * divergence_from_fair(wins / count) > log(4.01 * count**2 / error)
+
+
+def stop_at(boundary: Boundary, limit: Callable[[Array], Any] = lambda _: jnp.inf) -> StoppingRule:
+    """Stop at the boundary or after `limit(error)` comparisons, and go by the majority."""
+
+    def rule(count: Array, wins: Array, error: Array, before: Array) -> tuple[Array, Array, Array]:
+        stop = boundary(count, wins, error) | (count >= limit(error))
         # Given an even tally, the last comparison is a fair coin.
-        won_last = jnp.diff(wins, axis=1, prepend=memory) > 0
-        return stop, jnp.where(lead == 0, won_last, lead > 0), wins[:, -1:]
+        won_last = jnp.diff(wins, axis=1, prepend=before) > 0
+        return stop, jnp.where(2 * wins == count, won_last, 2 * wins > count), wins[:, -1:]
 
     return rule
-
-
-def hoeffding_lucb(
-    count: Array, wins: Array, error: Array, memory: Array
-) -> tuple[Array, Array, Array]:
-    """Hoeffding-LUCB with γ = 2. Like the authors, it takes a comparison as a pull of both arms."""
-    pulls, lead = 2 * count, wins / count - 0.5
-    return 2 * pulls * lead**2 > jnp.log(4 * pulls**2 / error), lead > 0, memory
-
-
-def divergence_from_fair(p: Array) -> Array:
-    """The Kullback-Leibler divergence of a coin with bias `p` from a fair one."""
-    lead = 2 * p - 1
-    return xlog1py(p, lead) + xlog1py(1 - p, -lead)
-
-
-def kl_lucb(count: Array, wins: Array, error: Array, memory: Array) -> tuple[Array, Array, Array]:
-    """KL-LUCB with γ = 2: stop when 1/2 leaves the confidence interval."""
-    share = wins / count
-    stop = count * divergence_from_fair(share) > jnp.log(4.01 * count**2 / error)
-    return stop, share > 0.5, memory
 
 
 def lil_ucb(count: Array, wins: Array, error: Array, lowest: Array) -> tuple[Array, Array, Array]:

@@ -1,4 +1,4 @@
-"""Probe-Rank (Lou et al., 2022): find the best remaining item, again and again, by probing pairs."""
+"""Probe-Rank (Lou et al., 2022): probe pairs to find the best remaining item, and repeat."""
 
 import jax
 import jax.numpy as jnp

@@ -13,10 +13,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from syncrank_jax.active import pair_law
 from syncrank_jax.active.outcome import Outcome, move_up, outcome
 from syncrank_jax.active.pair_tests import StoppingRule, run_tests
 
 ROOT, LEAF, INNER = range(3)  # a round there makes up to one, two and three tests
+_ROUNDS = 256  # of a tabulated walk in one step: at the usual delta, all of them
+_BLOCK = 256  # comparisons of a drawn test in one step
 
 
 class Walk(NamedTuple):
@@ -42,11 +45,11 @@ class Attempt(NamedTuple):
     left: Array  # of the budget; negative once it is exceeded
 
 
-def start_of_walk() -> Walk:
+def _start() -> Walk:
     return Walk(jnp.int32(1), jnp.int32(0), jnp.int32(0))
 
 
-def interval_tree(m: Array, n: int) -> Tree:
+def _interval_tree(m: Array, n: int) -> Tree:
     """The tree of a list of `m` < `n` items, padded to a size that depends on `n` alone."""
     better, worse = jnp.zeros(1, jnp.int32), (m + 1)[None]
     levels = [jnp.zeros((1, 3), jnp.int32)]
@@ -65,14 +68,14 @@ def errors_by_kind(q: float) -> np.ndarray:
     return 1 - q ** (1 / np.arange(1, 4))
 
 
-def tests_made(kind: Array, beats_worse: Array, beats_better: Array) -> Array:
+def _tests_made(kind: Array, beats_worse: Array, beats_better: Array) -> Array:
     """Which of a node's three tests a round makes: the first failed check ends it."""
     inside = beats_worse & ~beats_better
     checks = kind != ROOT
     return jnp.stack([checks, checks & beats_worse, ~checks | (inside & (kind == INNER))], axis=-1)
 
 
-def step(walk: Walk, kind: Array, beats: tuple[Array, Array, Array]) -> Walk:
+def _step(walk: Walk, kind: Array, beats: tuple[Array, Array, Array]) -> Walk:
     """One round, given whether the newcomer beats each of the node's three positions."""
     inside = (kind == ROOT) | (beats[0] & ~beats[1])
     child = 2 * walk.node + (~beats[2]).astype(jnp.int32)
@@ -87,25 +90,64 @@ def drawn_walk(
     tree: Tree,
     chances: Array,
     rule: StoppingRule,
-    q: float,
+    errors: np.ndarray,
     going: Callable[[Walk], Array],
     left: Array,
-    block: int,
 ) -> tuple[Walk, Array]:
     """Walk while `going` and within the budget, drawing every comparison. Returns what is left."""
-    errors = jnp.asarray(errors_by_kind(q), jnp.float32)
+    by_kind = jnp.asarray(errors, jnp.float32)
 
     def one_round(carry: tuple[Walk, Array]) -> tuple[Walk, Array]:
         walk, left = carry
         kind, p = tree.kind[walk.node], chances[tree.positions[walk.node]]
-        possible = tests_made(kind, jnp.array(True), jnp.array(False))
+        possible = _tests_made(kind, jnp.array(True), jnp.array(False))
         round_key = jax.random.fold_in(key, walk.rounds)
-        beats, lengths = run_tests(round_key, rule, p, errors[kind][None], possible, left, block)
-        for length in jnp.where(tests_made(kind, beats[0], beats[1]), lengths, 0):
+        beats, lengths = run_tests(round_key, rule, p, by_kind[kind][None], possible, left, _BLOCK)
+        for length in jnp.where(_tests_made(kind, beats[0], beats[1]), lengths, 0):
             left = jnp.maximum(left - length, -1)
-        return step(walk, kind, (beats[0], beats[1], beats[2])), left
+        return _step(walk, kind, (beats[0], beats[1], beats[2])), left
 
-    return lax.while_loop(lambda c: going(c[0]) & (c[1] >= 0), one_round, (start_of_walk(), left))
+    return lax.while_loop(lambda c: going(c[0]) & (c[1] >= 0), one_round, (_start(), left))
+
+
+def tabulated_walk(
+    key: Array,
+    tree: Tree,
+    chances: Array,
+    law: pair_law.Law,
+    variant: Array,
+    going: Callable[[Walk], Array],
+    left: Array,
+) -> tuple[Walk, Array]:
+    """The same walk, with one random number for each test.
+
+    Only the answers steer the walk, so its sequential part is a few scalar operations a round.
+    Where it should have stopped, and how long each test took, are worked out afterwards.
+    """
+    by_node = pair_law.win_probability(law, variant, chances)[tree.kind[:, None], tree.positions]
+
+    def stretch(carry: tuple[Walk, Array]) -> tuple[Walk, Array]:
+        walk, left = carry
+        draws = jax.random.uniform(jax.random.fold_in(key, walk.rounds), (_ROUNDS, 3), jnp.float32)
+
+        def one_round(walk: Walk, draw: Array) -> tuple[Walk, Walk]:
+            beats = draw < by_node[walk.node]
+            return _step(walk, tree.kind[walk.node], (beats[0], beats[1], beats[2])), walk
+
+        last, trail = lax.scan(one_round, walk, draws)
+        index = jnp.arange(_ROUNDS, dtype=jnp.int32)
+        made = jnp.where(going(trail), _ROUNDS, index).min()
+        walk = jax.tree.map(lambda past, now: jnp.append(past, now)[made], trail, last)
+
+        kind, beats = tree.kind[trail.node], draws < by_node[trail.node]
+        counted = _tests_made(kind, beats[:, 0], beats[:, 1]) & (index < made)[:, None]
+        p = chances[tree.positions[trail.node]]
+        tests = (jnp.repeat(kind, 3), p.ravel(), beats.ravel(), draws.ravel())
+        lengths = pair_law.lengths(law, variant, *tests)
+        return walk, left - jnp.where(counted.ravel(), lengths, 0).sum(dtype=jnp.int32)
+
+    start = (_start(), left)
+    return lax.while_loop(lambda c: going(c[0]) & (c[1] >= 0), stretch, start)
 
 
 def insertion_sort(
@@ -123,7 +165,7 @@ def insertion_sort(
     def insert_next(carry: tuple[Array, ...]) -> tuple[Array, ...]:
         m, order, left, sound = carry
         chances = jnp.pad(jnp.where(jnp.arange(n, dtype=jnp.int32) < m, p[m, order], 1), (1, 0))
-        attempt = insert(jax.random.fold_in(key, m), interval_tree(m, n), chances, m, left)
+        attempt = insert(jax.random.fold_in(key, m), _interval_tree(m, n), chances, m, left)
         return m + 1, move_up(order, m, attempt.slot), attempt.left, sound & attempt.inserted
 
     start = (jnp.int32(1), jnp.arange(n, dtype=jnp.int32), budget, jnp.array(True))

@@ -14,8 +14,9 @@ import pandas as pd
 from jax import Array, lax
 
 from syncrank_jax.active.active_ranking import active_ranking
+from syncrank_jax.active.binary_search import SEARCH_TESTS, binary_search
 from syncrank_jax.active.bounds import adjacent_floor
-from syncrank_jax.active.iir import SEARCH_TESTS, binary_search, iir
+from syncrank_jax.active.iir import iir
 from syncrank_jax.active.locate_certify import locate_certify
 from syncrank_jax.active.outcome import (
     DEFAULT_BUDGET,

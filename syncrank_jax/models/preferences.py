@@ -19,7 +19,7 @@ def _uniform(key: Array, shape: tuple[int, ...], low: ArrayLike, high: ArrayLike
 
 
 def _from_steps(log_ratios: Array) -> Array:
-    """The multinomial logit model in which item i is exp(log_ratios[i]) times as strong as i + 1."""
+    """The multinomial logit model, where item i is exp(log_ratios[i]) times as strong as i + 1."""
     weakness = jnp.cumsum(jnp.pad(log_ratios, (1, 0)))
     return jax.nn.sigmoid(weakness[None] - weakness[:, None])
 
