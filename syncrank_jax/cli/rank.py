@@ -59,7 +59,7 @@ def rank(
     solver: Annotated[str | None, _option("For SyncRank: eigenvector, gpm or sdp.")] = None,
     scale: Annotated[
         str | None,
-        _option("For SyncRank, the margin that is half a turn: auto, paper or a number."),
+        _option("For SyncRank, the margin of half a turn: auto, paper or a number."),
     ] = None,
     **reading: Any,
 ) -> None:

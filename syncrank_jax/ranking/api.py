@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from syncrank_jax.errors import InputError, whole_number
+from syncrank_jax.errors import ConvergenceWarning, InputError, whole_number
 from syncrank_jax.ranking.fitting import Options, fit_group
 from syncrank_jax.ranking.groups import Group, groups
 from syncrank_jax.ranking.methods import DEFAULT, Method
@@ -83,7 +83,7 @@ def rank(
     ranking = report(results, fitted, home_advantage)
     if not ranking.converged:
         message = f"{options.method.name} stopped before it converged, so the ranking may be off."
-        warnings.warn(message, RuntimeWarning, stacklevel=2)
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return ranking
 
 

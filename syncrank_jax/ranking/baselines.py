@@ -82,7 +82,7 @@ def serialrank(rows: Comparisons) -> Scores:
     likeness = _likeness(pairs, present)
     shift = jnp.max(likeness) + 1 - likeness  # the Laplacian, negated and made positive
     operator = MatrixFree(
-        _serial_product, (pairs, present, shift), rows.n, jnp.result_type(present, 1j)
+        _serial_product, (pairs, present, shift), rows.n, lax.complex(shift, shift).dtype
     )
     pair = leading_eigenvector(operator)
     # The matrix is real, so the eigenvector is a real one times a phase.

@@ -97,7 +97,7 @@ def centred(scores: Array, present: Array) -> Array:
     return jnp.where(present, scores - ratio(jnp.sum(jnp.where(present, scores, 0)), count), 0)
 
 
-def quantile(sizes: Array, weight: Array, share: float) -> Array:
+def quantile(sizes: Array, weight: Array, share: Array | float) -> Array:
     """Return a weighted quantile of non-negative values, from above and within about 1%.
 
     It bisects the logarithm, since sorting a million rows costs as much as a whole fit.

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 
 import jax
 import numpy as np
@@ -52,14 +51,23 @@ class FittedGroup:
     converged: bool
 
 
-@partial(jax.jit, static_argnames="method")
+# A season takes milliseconds to fit and seconds to compile, so its program is left unoptimised.
+_QUICK_COMPILE = {"xla_backend_optimization_level": 0} | (
+    {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
+)
+_MOST_ROWS_UNOPTIMISED = 1 << 14
+_optimised = jax.jit(Method.__call__, static_argnums=0)
+_unoptimised = jax.jit(Method.__call__, static_argnums=0, compiler_options=_QUICK_COMPILE)
+
+
 def _run(rows: Comparisons, method: Method) -> Scores | Fit:
-    return method(rows)
+    is_small = rows.margin.size <= _MOST_ROWS_UNOPTIMISED and jax.default_backend() == "cpu"
+    return (_unoptimised if is_small else _optimised)(method, rows)
 
 
 def fit_group(group: Group, options: Options) -> FittedGroup:
     count, method = len(group.members), group.suited(options.method)
-    rows = group.comparisons(options.home_advantage)
+    rows = group.comparisons(options.home_advantage, pad_items=not method.is_quadratic)
     fit = jax.device_get(_run(rows, method))
     places = anchor_places(options.anchors, group.results.items)
     if is_anchored := places.max() >= 0:

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import jax
 import numpy as np
-import pandas as pd
 import scipy.sparse
 from scipy.sparse.csgraph import connected_components
 
@@ -22,8 +20,8 @@ class Group:
     members: np.ndarray
     results: Results
 
-    def comparisons(self, home_advantage: bool = False) -> Comparisons:
-        return padded(merged(self.results, home_advantage))
+    def comparisons(self, home_advantage: bool = False, pad_items: bool = True) -> Comparisons:
+        return padded(merged(self.results, home_advantage), pad_items)
 
     def suited(self, method: Method) -> Method:
         """Tell `method` whether this group's margins only say who won."""
@@ -64,32 +62,43 @@ def _positions(labels: np.ndarray, count: int) -> list[np.ndarray]:
 def merged(results: Results, home_advantage: bool = False) -> Comparisons:
     """Merge identical rows, and put them in an order that depends only on what they say.
 
-    So the order of the input cannot even change the rounding. The arrays are still NumPy's.
+    So the order of the input does not even change the rounding. The arrays are still NumPy's.
     """
     a, b = results.index_a.astype(np.int32), results.index_b.astype(np.int32)
-    turn = np.sign(b - a).astype(np.float32)
-    low, high = np.minimum(a, b), np.maximum(a, b)
-    margin = results.margin.astype(np.float32) * turn + np.float32(0)  # -0 becomes 0
-    home = results.home * turn + np.float32(0) if home_advantage else None
-    key = pd.util.hash_array(low.astype(np.int64) << 32 | high) + margin.view(np.uint32)
-    if home is not None:
-        key += home.view(np.uint32).astype(np.uint64) << np.uint64(16)
-    order = np.argsort(key)
-    columns: list[Any] = [x[order] for x in (low, high, margin, home) if x is not None]
-    is_new = np.ones(len(order), bool)
-    is_new[1:] = np.any([x[1:] != x[:-1] for x in columns], axis=0)
-    starts = np.flatnonzero(is_new)
-    weight = np.add.reduceat(results.weight[order], starts)
+    turn, zero = np.sign(b - a).astype(np.float32), np.float32(0)  # adding it turns -0 into 0
+    values = [results.margin, *([results.home] if home_advantage else [])]
+    columns = [np.minimum(a, b), np.maximum(a, b)]
+    columns += [column.astype(np.float32) * turn + zero for column in values]
+    order = _order_by_content(columns)
+    columns, weight = [column[order] for column in columns], results.weight[order]
+    repeats = np.all([column[1:] == column[:-1] for column in columns], axis=0)
+    if repeats.any():
+        starts = np.flatnonzero(np.append(True, ~repeats))
+        columns, weight = [column[starts] for column in columns], np.add.reduceat(weight, starts)
     if (total := weight.sum()) < len(order):  # weights count games, and a row is at least one
-        weight *= len(order) / total
-    low, high, margin, *rest = (column[starts] for column in columns)
-    columns = [low, high, margin, weight.astype(np.float32)]
-    return Comparisons(*columns, len(results.items), *rest)
+        weight = weight * (len(order) / total)
+    columns.insert(3, weight.astype(np.float32))
+    return Comparisons(*columns[:4], len(results.items), *columns[4:])  # type: ignore
 
 
-def padded(rows: Comparisons) -> Comparisons:
+def _order_by_content(columns: list[np.ndarray]) -> np.ndarray:
+    """Sort by a hash whose low bits hold the row's number: several times quicker than argsort."""
+    size = len(columns[0])
+    key = np.zeros(size, np.uint64)
+    for column in columns:
+        key += column.view(np.uint32)
+        key *= np.uint64(0x9E3779B97F4A7C15)
+    low_bits = np.uint64((1 << size.bit_length()) - 1)
+    key &= ~low_bits
+    key |= np.arange(size, dtype=np.uint64)
+    key.sort()
+    return (key & low_bits).view(np.int64)
+
+
+def padded(rows: Comparisons, pad_items: bool = True) -> Comparisons:
     """Round the sizes up, so that inputs of a similar size share one compiled program."""
-    n, extra = _rounded_size(rows.n, 64), _rounded_size(rows.margin.size, 1024) - rows.margin.size
+    n = _rounded_size(rows.n, 64) if pad_items or rows.n < 64 else rows.n
+    extra = _rounded_size(rows.margin.size, 1024) - rows.margin.size
     spread = np.arange(extra, dtype=np.int32) % n  # sums into one item would wait for each other
     a, b = (np.append(index, spread) for index in (rows.index_a, rows.index_b))
     margin, weight, home = (

@@ -59,6 +59,11 @@ class Method:
             raise InputError(f"scale must be 'auto', 'paper' or a positive number, not {scale!r}.")
         return Method(name, solver, scale)
 
+    @property
+    def is_quadratic(self) -> bool:
+        """Whether it may form an n x n matrix, so that padding the items is dear."""
+        return self.solver == "sdp" or self.name == "syncrank-superiority"
+
     def completed(self) -> "Method":
         """Fill in the solver and scale of a variant of SyncRank."""
         solver, scale = _VARIANTS[self.name]

@@ -5,30 +5,48 @@ Margins here are in units of a large but ordinary one, so that constants need no
 """
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array, lax
 
 from syncrank_jax.ranking.comparisons import Comparisons, quantile, ratio
-from syncrank_jax.ranking.refinement import Fit, Prior, has_settled, newton_step
+from syncrank_jax.ranking.refinement import Fit, Prior, has_settled, newton_step, prior_penalty
 
-MANY_OUTLIERS = 0.1
-"""Past this share, the likelihood has other peaks that are worth a search."""
+_MANY_OUTLIERS = 0.1
+_MANY_GAMES = 50  # for each item; with so many, any fair start is already close
 _MOST_ROUNDS = 500
-_RESEATING_ROUNDS = 80
 
 
-def mixture_start(rows: Comparisons, scores: Array, degrees: Array) -> Fit:
+def mixture_start(rows: Comparisons, scores: Array, degrees: Array, wider: Array) -> Fit:
     """Guess the rest of the model from starting scores."""
     residuals, sizes = rows.margin - rows.differences(scores), rows.sizes()
-    noise = jnp.maximum(1.4826 * quantile(jnp.abs(residuals), rows.weight, 0.5), _least_noise(rows))
+    least_noise = _least_noise(rows)
+    noise = jnp.maximum(1.4826 * quantile(jnp.abs(residuals), rows.weight, 0.5), least_noise)
     count = jnp.sum((degrees > 0).astype(scores.dtype))
-    spread = jnp.sqrt(jnp.maximum(ratio(jnp.sum(scores**2), count), noise**2 / 2))
+    spread = _spread(scores, count, noise) * wider
     errors = lax.rsqrt(degrees / noise**2 + 1 / spread**2)
     share = jnp.where(_is_capped(rows, scores), 0, jnp.full_like(noise, 0.5))
     # One wild value must not thin the outliers' density so far that milder ones pass as sound.
     reach = jnp.clip(jnp.max(sizes), 1, 10)
-    return Fit(scores, jnp.bool_(False), jnp.zeros_like(noise), errors, noise, spread, share, reach)
+    fit = Fit(scores, jnp.bool_(False), jnp.zeros_like(noise), errors, noise, spread, share, reach)
+
+    def settle(_: Array, fit: Fit) -> Fit:
+        """Fit the noise alone, at a tenth of the cost of a round that moves the scores too."""
+        trust = _trust(rows, *_densities(fit, residuals, fit.noise**2))
+        return _update_noise(rows, fit, trust, residuals, count, least_noise)
+
+    return lax.fori_loop(0, jnp.where(_is_dense(rows, degrees > 0), 12, 0), settle, fit)
+
+
+def may_have_better_peak(rows: Comparisons, fit: Fit, present: Array) -> Array:
+    """Whether other starts are worth trying. Few games can hide many outliers in wide noise."""
+    return fit.outlier_share > jnp.where(_is_dense(rows, present), _MANY_OUTLIERS, 0.02)
+
+
+def _is_dense(rows: Comparisons, present: Array) -> Array:
+    return 2 * jnp.sum(rows.weight) >= _MANY_GAMES * jnp.sum(present.astype(rows.weight.dtype))
 
 
 def _least_noise(rows: Comparisons) -> Array:
@@ -70,6 +88,11 @@ def _row_densities(rows: Comparisons, fit: Fit) -> tuple[Array, Array, Array]:
     return residuals, *_densities(fit, residuals, fit.noise**2 + first + second)
 
 
+def _trust(rows: Comparisons, sound: Array, outlying: Array) -> Array:
+    """Return each row's weight times the probability that it is sound."""
+    return rows.weight * (1 - ratio(outlying, sound + outlying))
+
+
 def outlier_probability(rows: Comparisons, fit: Fit) -> Array:
     _, sound, outlying = _row_densities(rows, fit)
     return ratio(outlying, sound + outlying)
@@ -80,52 +103,86 @@ def log_likelihood(rows: Comparisons, fit: Fit) -> Array:
     return rows.mean(jnp.log(sound + outlying + 1e-30))
 
 
-def fit_mixture(rows: Comparisons, start: Fit, prior: Prior, *, learn: bool = True) -> Fit:
-    """Climb from `start` to a peak of the posterior. Unless `learn`, only the scores move."""
-    least_noise, total = _least_noise(rows), jnp.sum(rows.weight)
-    count = jnp.sum(prior.present.astype(total.dtype))
+def _step(rows: Comparisons, fit: Fit, prior: Prior) -> tuple[Fit, Array]:
+    """Move the scores, and return the weight with which each row was trusted."""
+    residuals, *densities = _row_densities(rows, fit)
+    trust = _trust(rows, *densities)
+    moved = newton_step(rows, fit, prior, trust * residuals, trust, max_iter=15)
+    return moved._replace(converged=has_settled(fit, moved, prior)), trust
 
-    def improve(state: tuple[Fit, Array, Array]) -> tuple[Fit, Array, Array]:
-        before, cursor, done = state
-        residuals, sound, outlying = _row_densities(rows, before)
-        trust = rows.weight * (1 - ratio(outlying, sound + outlying))
-        fit = newton_step(rows, before, prior, trust * residuals, trust, max_iter=15)
-        settled = has_settled(before, fit, prior)
-        if not learn:
-            fit = fit._replace(standard_errors=before.standard_errors, converged=settled)
-            return fit, cursor, done + 1
-        fit = _update_model(rows, fit, prior, trust, least_noise)
-        settled &= jnp.abs(fit.noise - before.noise) < 0.01 * fit.noise
-        # An item with few sound rows can settle on outliers that happen to agree.
-        reseating = (fit.outlier_share > MANY_OUTLIERS) & (done < _RESEATING_ROUNDS)
-        reseating &= 2 * total * (1 - fit.outlier_share) < 20 * count
+
+def fit_mixture(rows: Comparisons, start: Fit, prior: Prior, degrees: Array, wider: Array) -> Fit:
+    """Climb from `start` to a peak of the posterior. `wider` multiplies the prior's spread."""
+    least_noise, count = _least_noise(rows), jnp.sum(jnp.sign(degrees))
+
+    def improve(before: Fit, cursor: Array, done: Array) -> tuple[Fit, Array]:
+        fit, trust = _step(rows, before, prior)
+        # The effective number of scores: each counts by how little the prior shrinks it.
+        fitted = jnp.sum(jnp.where(prior.present, 1 - (fit.standard_errors / fit.spread) ** 2, 0))
+        fit = _update_noise(rows, fit, trust, rows.margin - fit.predict(rows), fitted, least_noise)
+        settled = fit.converged & (jnp.abs(fit.noise - before.noise) < 0.01 * fit.noise)
+        # With few sound rows each, items can settle on outliers that happen to agree. And an item
+        # that starts far from its place finds all its rows to be outliers.
+        is_thin = jnp.sum(degrees) * (1 - fit.outlier_share) < 20 * count
+        reseating = is_thin & (fit.outlier_share > _MANY_OUTLIERS) & (done < 80)
+        reseating |= jnp.any(_is_stranded(rows, fit, trust, degrees)) & (done < 12)
         scores, cursor = lax.cond(
             reseating & (done >= 4),
             lambda: _reseat(rows, fit, prior, trust < rows.weight / 2, cursor),
             lambda: (fit.scores, cursor),
         )
-        return fit._replace(scores=scores, converged=settled & ~reseating), cursor, done + 1
+        spread = _spread(scores, fitted, fit.noise) * wider
+        return fit._replace(scores=scores, spread=spread, converged=settled & ~reseating), cursor
 
+    return _until_settled(improve, start, jnp.zeros(rows.n, jnp.int32))
+
+
+def refit_mixture(rows: Comparisons, start: Fit, prior: Prior) -> Fit:
+    """Move only the scores, keeping the rest of the model."""
+
+    def improve(fit: Fit, *_: object) -> tuple[Fit, None]:
+        return _step(rows, fit, prior)[0]._replace(standard_errors=fit.standard_errors), None
+
+    return _until_settled(improve, start, None)
+
+
+def _until_settled(improve: Callable[..., tuple[Fit, Any]], start: Fit, memory: Any) -> Fit:
     return lax.while_loop(
         lambda state: ~state[0].converged & (state[2] < _MOST_ROUNDS),
-        improve,
-        (start._replace(converged=jnp.bool_(False)), jnp.zeros(rows.n, jnp.int32), jnp.int32(0)),
+        lambda state: (*improve(*state), state[2] + 1),
+        (start._replace(converged=jnp.bool_(False)), memory, jnp.int32(0)),
     )[0]
 
 
-def _update_model(
-    rows: Comparisons, fit: Fit, prior: Prior, trust: Array, least_noise: Array
+def _spread(scores: Array, count: Array, noise: Array) -> Array:
+    return jnp.sqrt(jnp.maximum(ratio(jnp.sum(scores**2), count), noise**2 / 2))
+
+
+def _is_stranded(rows: Comparisons, fit: Fit, trust: Array, degrees: Array) -> Array:
+    return (rows.collect(trust, trust) < 0.3 * (1 - fit.outlier_share) * degrees) & (degrees >= 3)
+
+
+def with_runaways_placed(rows: Comparisons, fit: Fit, degrees: Array, prior: Prior) -> Fit:
+    """Move an item whose rows are all outliers on one side: no score fits, but the side is sure."""
+    residuals, *densities = _row_densities(rows, fit)
+    trust = _trust(rows, *densities)
+    lean = rows.net(rows.weight * jnp.clip(residuals, -1, 1))
+    runs_away = _is_stranded(rows, fit, trust, degrees) & (jnp.abs(lean) > 0.7 * degrees + 0.5)
+    if prior.pinned is not None:
+        runs_away &= ~prior.pinned
+    move = 2 * lean / (degrees + prior.caution)
+    return fit._replace(scores=fit.scores + jnp.where(runs_away, move, 0))
+
+
+def _update_noise(
+    rows: Comparisons, fit: Fit, trust: Array, residuals: Array, fitted: Array, least_noise: Array
 ) -> Fit:
-    shrinkage = (fit.standard_errors / fit.spread) ** 2
-    fitted = jnp.sum(jnp.where(prior.present, 1 - shrinkage, 0))  # the effective number of scores
-    trusted, squares = jnp.sum(trust), jnp.sum(trust * (rows.margin - fit.predict(rows)) ** 2)
+    trusted, squares = jnp.sum(trust), jnp.sum(trust * residuals**2)
     noise = jnp.maximum(jnp.sqrt(squares / jnp.maximum(trusted - fitted, 1)), least_noise)
-    spread = jnp.sqrt(jnp.maximum(ratio(jnp.sum(fit.scores**2), fitted), noise**2 / 2))
     share = jnp.clip(1 - ratio(trusted, jnp.sum(rows.weight)), 1e-4, 0.95)
     return fit._replace(
         standard_errors=fit.standard_errors * noise / fit.noise,
         noise=noise,
-        spread=spread,
         outlier_share=jnp.where(fit.outlier_share > 0, share, 0),
     )
 
@@ -152,7 +209,8 @@ def _reseat(
     )
     gains = jnp.tile(rows.weight, 2) * jnp.log((moved + outlying) / (stayed + outlying))
     gain = jnp.zeros_like(move).at[item].add(gains)
-    accepted = gain > move * (2 * fit.scores + move) / (2 * fit.spread**2)
+    cost = prior_penalty(fit.scores + move, fit, prior) - prior_penalty(fit.scores, fit, prior)
+    accepted = gain > cost
     if prior.pinned is not None:
         accepted &= ~prior.pinned
     return fit.scores + jnp.where(accepted, move, 0), jnp.where(chosen < 0, item.size, chosen)

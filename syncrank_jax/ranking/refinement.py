@@ -8,7 +8,7 @@ from jax import Array
 from syncrank_jax.ranking.comparisons import Comparisons, centred, quantile, ratio
 from syncrank_jax.ranking.laplacian import solve_laplacian
 
-TOLERANCE = 5e-3
+TOLERANCE = 0.01
 """A fit has converged when a round moves the scores by this share of their standard errors."""
 
 
@@ -46,6 +46,8 @@ class Prior(NamedTuple):
     present: Array
     caution: Array
     """How many times harder than usual a score above 0 is pulled back."""
+    tail: float = 1e9
+    """Past this many spreads the pull fades, since a few items really are far from the rest."""
     pinned: Array | None = None
     """Which scores stay where they start."""
 
@@ -56,7 +58,25 @@ def cautious_prior(degrees: Array) -> Prior:
     Only items with under a quarter of the usual number of games, and under 15, are affected.
     """
     usual = jnp.minimum(quantile(degrees, degrees, 0.45), 60)  # under half: a hub is not usual
-    return Prior(degrees > 0, jnp.clip(ratio(usual, 4 * degrees), 1, 15))
+    return Prior(degrees > 0, jnp.clip(ratio(usual, 4 * degrees), 1, 15), tail=3.0)
+
+
+def widening(rows: Comparisons, scores: Array) -> Array:
+    """Return how much wider the whole field is than the gaps between opponents: at least 1.
+
+    Where only neighbours meet, as on a ladder, an ordinary prior would flatten the middle.
+    """
+    first, second = rows.ends(scores)
+    middle = rows.mean(first + second) / 2
+    field = rows.mean((first - middle) ** 2 + (second - middle) ** 2)
+    return jnp.sqrt(jnp.maximum(ratio(field, rows.mean((first - second) ** 2)), 1))
+
+
+def prior_penalty(scores: Array, fit: Fit, prior: Prior) -> Array:
+    """Return minus the log of each score's prior density, up to a constant."""
+    squares, knee = (scores / fit.spread) ** 2, prior.tail**2
+    penalty = jnp.minimum(squares, knee) + knee * jnp.log(jnp.maximum(squares / knee, 1))
+    return jnp.where(scores > 0, prior.caution, 1) * penalty / 2
 
 
 def newton_step(
@@ -67,6 +87,7 @@ def newton_step(
     Both are of the log-likelihood times `fit.noise` squared, weights included.
     """
     ridge = (fit.noise / fit.spread) ** 2 * jnp.where(fit.scores > 0, prior.caution, 1)
+    ridge /= jnp.maximum(jnp.abs(fit.scores) / (prior.tail * fit.spread), 1) ** 2
     curved = rows.with_rows(weight=curvature)
     inverse = jnp.where(prior.present, 1 / (curved.degrees() + ridge), 0)
     if prior.pinned is not None:

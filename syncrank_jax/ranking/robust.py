@@ -9,16 +9,18 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from syncrank_jax.metrics import phase_scores
-from syncrank_jax.ranking.comparisons import Comparisons, centred, ratio
+from syncrank_jax.ranking.comparisons import Comparisons, centred
 from syncrank_jax.ranking.logistic import PRIOR_SPREAD, fit_logistic, improbability, logistic_start
 from syncrank_jax.ranking.mixture import (
-    MANY_OUTLIERS,
     fit_mixture,
     log_likelihood,
+    may_have_better_peak,
     mixture_start,
     outlier_probability,
+    refit_mixture,
+    with_runaways_placed,
 )
-from syncrank_jax.ranking.refinement import Fit, Prior, cautious_prior, recentred
+from syncrank_jax.ranking.refinement import Fit, Prior, cautious_prior, recentred, widening
 from syncrank_jax.ranking.synchronise import (
     embed,
     margin_unit,
@@ -30,7 +32,7 @@ from syncrank_jax.ranking.synchronise import (
 from syncrank_jax.sync.power import gpm
 
 # A start need not be exact, since refinement follows.
-_ROUGHLY: dict[str, Any] = {"tol": 2e-3, "max_iter": 100}
+_ROUGHLY: dict[str, Any] = {"tol": 5e-3, "max_iter": 100}
 
 
 @partial(jax.jit, static_argnames="win_loss")
@@ -75,7 +77,7 @@ def syncrank(rows: Comparisons, *, win_loss: bool = False) -> Fit:
 
     def is_worth_another(state: tuple[Fit, Array, Array]) -> Array:
         best, _, number = state
-        return (number == 0) | ((number < 3) & (best.outlier_share > MANY_OUTLIERS))
+        return (number == 0) | ((number < 3) & may_have_better_peak(rows, best, prior.present))
 
     nothing = (logistic_start(jnp.zeros_like(rough)), jnp.zeros_like(unit), jnp.int32(0))
     return recentred(lax.while_loop(is_worth_another, attempt, nothing)[0], prior).scaled(unit)
@@ -97,7 +99,7 @@ def refit(rows: Comparisons, fit: Fit, degrees: Array, *, win_loss: bool) -> Fit
     prior, unit = cautious_prior(degrees), fit.outlier_range
     if win_loss:
         return recentred(fit_logistic(rows, fit, prior), prior)
-    moved = fit_mixture(_divided(rows, unit), fit.scaled(1 / unit), prior, learn=False)
+    moved = refit_mixture(_divided(rows, unit), fit.scaled(1 / unit), prior)
     return recentred(moved, prior).scaled(unit)
 
 
@@ -123,12 +125,8 @@ def _in_units(rows: Comparisons, win_loss: bool) -> tuple[Comparisons, Array]:
 
 
 def _refine(rows: Comparisons, scores: Array, degrees: Array, prior: Prior, win_loss: bool) -> Fit:
-    if not win_loss:
-        return fit_mixture(rows, mixture_start(rows, scores, degrees), prior)
-    # The prior describes the gaps between opponents. Where only neighbours meet, as on a ladder,
-    # the whole field is wider than that, and a narrow prior would flatten its middle.
-    first, second = rows.ends(scores)
-    middle = rows.mean(first + second) / 2
-    field = rows.mean((first - middle) ** 2 + (second - middle) ** 2)
-    widening = jnp.sqrt(jnp.maximum(ratio(field, rows.mean((first - second) ** 2)), 1))
-    return fit_logistic(rows, logistic_start(scores, PRIOR_SPREAD * widening), prior)
+    wider = widening(rows, scores)
+    if win_loss:
+        return fit_logistic(rows, logistic_start(scores, PRIOR_SPREAD * wider), prior)
+    fit = fit_mixture(rows, mixture_start(rows, scores, degrees, wider), prior, degrees, wider)
+    return with_runaways_placed(rows, fit, degrees, prior)

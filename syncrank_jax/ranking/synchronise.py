@@ -19,9 +19,15 @@ SOLVERS = ("eigenvector", "gpm", "sdp")
 
 
 def margin_unit(rows: Comparisons) -> Array:
-    """Return a large but ordinary margin: the 95th percentile of those that are not draws."""
+    """Return a large but ordinary margin: the 95th percentile of those that are not draws.
+
+    It is at most 30 times their median, in case over 5% are wild, as codes like 9999 are.
+    """
     sizes = rows.sizes()
-    unit = quantile(sizes, jnp.where(sizes > 0, rows.weight, 0), 0.95)
+    weight = jnp.where(sizes > 0, rows.weight, 0)
+    shares = jnp.array([0.5, 0.95], sizes.dtype)
+    median, high = lax.map(partial(quantile, sizes, weight), shares)
+    unit = jnp.minimum(high, 30 * median)
     return jnp.where(unit > 0, unit, 1)
 
 

@@ -29,7 +29,12 @@ _NUMERIC_CODES = {
 
 def names(*columns: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """Return one row of codes per column, -1 where blank, and the sorted names that they index."""
-    codes, found = pd.factorize(pd.concat(columns, ignore_index=True))
+    cells = pd.concat(columns, ignore_index=True)
+    if cells.dtype in (np.int32, np.int64) and 0 <= cells.min() <= cells.max() < 2 * len(cells):
+        used = np.bincount(cells.to_numpy()) > 0  # small whole numbers need no hashing
+        codes = (np.cumsum(used, dtype=np.int32) - 1)[cells.to_numpy()]
+        return codes.reshape(len(columns), -1), pd.Index(np.flatnonzero(used))
+    codes, found = pd.factorize(cells)
     found = pd.Index(np.asarray(found))
     if found.dtype.kind not in "iuf":
         found = pd.Index([_tidy(name) for name in found], dtype=object, tupleize_cols=False)
@@ -38,7 +43,8 @@ def names(*columns: pd.Series) -> tuple[np.ndarray, pd.Index]:
     keys = distinct if distinct.dtype.kind in "iuf" else distinct.map(str)
     order = np.argsort(keys.to_numpy(), kind="stable")
     position = np.append(np.argsort(order), -1)
-    return np.append(position[merged], -1)[codes].reshape(len(columns), -1), distinct[order]
+    codes = np.append(position[merged], -1).astype(np.int32)[codes]
+    return codes.reshape(len(columns), -1), distinct[order]
 
 
 def _tidy(name: object) -> object:
@@ -68,9 +74,8 @@ def _parse_numbers(sheet: Sheet, column: int, decimal: str | None) -> np.ndarray
         except (TypeError, ValueError):
             pass  # the slower way below mends what it can, and finds the cell that it cannot
     codes, text = _distinct(sheet, column)
-    text = text.str.replace("\u2212", "-").str.replace(
-        r"(?<=\d)[ '\u2019](?=\d{3})", "", regex=True
-    )
+    text = text.str.replace("\u2212", "-")
+    text = text.str.replace(r"(?<=\d)[ '\u2019](?=\d{3})", "", regex=True)
     if decimal is None:
         has_comma = text.str.contains(",")
         if not (has_comma & ~text.str.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")).any():
