@@ -20,6 +20,7 @@ LARGEST_SIGMA = 1e20
 _COARSEST_TOLERANCE = 1e-3
 _TOLERANCE_OVER_NOISE = 0.02  # of sigma / sqrt(n), so that stopping adds under 0.1% to an error
 _LARGEST_N_ALWAYS_STORED = 1000
+_LEAST_N_TO_COMPRESS = 160
 _MOST_LEVELS_IN_A_BATCH = 128
 _CPU_WIDTH = 8  # one SIMD register of noise levels
 
@@ -85,7 +86,13 @@ class SpikedSweep:
     def _batch(self, n: int, sigmas: list[float], size: int, basis: int | None) -> Batch:
         on_cpu = jax.default_backend() == "cpu"
         width = _CPU_WIDTH if on_cpu else size
-        trial = SpikedTrial(n, self.estimator, self.shared_noise, self.dtype, basis, width)
+        # Enough for most trials under pure noise; the few that need more go on uncompressed.
+        compression = min(4 * round(1.5 * n ** (1 / 3)), 64)
+        if not (on_cpu and size > width and n >= _LEAST_N_TO_COMPRESS):
+            compression = 0
+        trial = SpikedTrial(
+            n, self.estimator, self.shared_noise, self.dtype, basis, width, compression
+        )
         if on_cpu and trial.shares_products(size) and size < width:
             size = 1 << (size - 1).bit_length()  # a ragged product is slower than a padded one
         padded = sigmas + [0.0] * (size - len(sigmas))

@@ -8,6 +8,7 @@ from jax import Array, lax
 
 from syncrank_jax import metrics
 from syncrank_jax.experiments.runner import UNFINISHED
+from syncrank_jax.models.compression import compress
 from syncrank_jax.models.lazy import LazyNoise
 from syncrank_jax.models.spiked import (
     SharedNoise,
@@ -18,7 +19,7 @@ from syncrank_jax.models.spiked import (
     true_signal,
 )
 from syncrank_jax.sync.eigenvector import RayleighAscent
-from syncrank_jax.sync.iteration import iterate_family
+from syncrank_jax.sync.iteration import choose, iterate_family
 from syncrank_jax.sync.operators import Operator
 from syncrank_jax.sync.planes import Planes
 from syncrank_jax.sync.power import MomentumAscent, ShiftedPower
@@ -37,6 +38,7 @@ class SpikedTrial:
     dtype: str
     basis: int | None  # the capacity of lazy noise, or None for stored noise
     width: int  # noise levels in one product
+    compression: int  # the most eigensolver products to make on a compressed model
 
     def __call__(self, key: Array, sigmas: Array, tols: Array, max_iter: Array) -> dict[str, Array]:
         """Each metric, with an entry for each noise level. List the highest level first."""
@@ -78,6 +80,41 @@ class SpikedTrial:
             return SharedNoise.of(normals)
         return StoredNoise(normals)
 
+    def _head_start(
+        self,
+        noise: Operator,
+        signal: Planes,
+        start: Planes,
+        sigmas: Array,
+        tols: Array,
+        max_iter: Array,
+    ) -> tuple[RayleighAscent, Array]:
+        """Each level's eigensolver, after the steps that it can take on a compressed model."""
+
+        def started(start: Planes, max_iter: Array) -> RayleighAscent:
+            return jax.vmap(lambda tol: RayleighAscent.start(start, tol, max_iter))(tols)
+
+        if not (self.compression and isinstance(noise, SharedNoise)):
+            return started(start, max_iter), jnp.zeros(len(sigmas), jnp.int32)
+        # Below the transition the error shrinks by sigma / sqrt(n) a step: build no more than that.
+        rate = jnp.minimum(sigmas / self.n**0.5, 0.99)
+        needed = jnp.max(4 + jnp.log(tols / self.n**0.5) / jnp.log(rate))
+        products = jnp.minimum(needed, self.compression).astype(jnp.int32)
+        small = compress(noise, signal, start, products, self.compression)
+        eigen, _ = iterate_family(
+            lambda sigma: Spiked(small.signal, sigma, small.noise),
+            sigmas,
+            started(small.start, jnp.minimum(max_iter, products - 1)),
+            (),
+            self.width,
+        )
+        x, taken = small.expand(eigen.x), eigen.progress.iterations
+        # The residual of the last step that the basis allows is understated, so it proves nothing.
+        is_done = eigen.progress.converged & (taken < products - 1)
+        again = jax.vmap(RayleighAscent.start)(x, tols, max_iter - taken)
+        done = again._replace(x=x, value=eigen.value, progress=eigen.progress)
+        return jax.vmap(choose)(is_done, done, again), jnp.where(is_done, 0, taken)
+
     def _solve(self, key: Array, sigmas: Array, tols: Array, max_iter: Array) -> dict[str, Array]:
         noise = self._noise(key, len(sigmas))
         signal = true_signal(self.n, noise.real_dtype)
@@ -87,7 +124,7 @@ class SpikedTrial:
 
         start_key = jax.random.fold_in(key, _START_STREAM)
         start = Planes(*jax.random.uniform(start_key, (2, self.n), noise.real_dtype, -1, 1))
-        eigen = jax.vmap(lambda tol: RayleighAscent.start(start, tol, max_iter))(tols)
+        eigen, head_start = self._head_start(noise, signal, start, sigmas, tols, max_iter)
         eigen, memory = iterate_family(member, sigmas, eigen, noise.blank_memory(), self.width)
         x, converged = eigen.x.phase(), eigen.progress.converged
         iterations = jnp.zeros_like(eigen.progress.iterations)
@@ -99,8 +136,9 @@ class SpikedTrial:
                     return ShiftedPower.start(x0, tol, max_iter, shift=0.0)
                 return MomentumAscent.start(x0, tol, max_iter)
 
+            steps = (2 + 55 * jnp.minimum(1.15 * sigmas / self.n**0.5, 1) ** 4).astype(jnp.int32)
             power = jax.vmap(start_power)(eigen.x, tols)
-            power, memory = iterate_family(member, sigmas, power, memory, self.width)
+            power, memory = iterate_family(member, sigmas, power, memory, self.width, steps)
             x, iterations = power.point.x, power.progress.iterations
             converged &= power.progress.converged
 
@@ -111,7 +149,7 @@ class SpikedTrial:
             "eigenvalue": eigen.value * eigen.progress.scale,
             "eigenvector_overlap_sq": jax.vmap(metrics.overlap, (0, None))(eigen.x.complex(), truth)
             ** 2,
-            "eigenvector_iterations": eigen.progress.iterations,
+            "eigenvector_iterations": head_start + eigen.progress.iterations,
         }
         if self.basis is not None:
             result[UNFINISHED] = memory.overflowed[None]

@@ -88,6 +88,13 @@ class SharedNoise(StoredNoise):
         re, im = matmul(self.normals, x.im), matmul(self.transposed, x.re)
         return Planes(common - re, common - im), memory
 
+    def apply_to_rows(self, x: Planes) -> Planes:
+        """W times each of a very few rows, where reading less memory beats fewer products."""
+        rows = jnp.concatenate([x.re + x.im, x.re - x.im]) / 2
+        plus_g, minus_g = jnp.split(matmul(rows, self.normals), 2)
+        g_plus, g_minus = jnp.split(matmul(rows, self.transposed), 2)
+        return Planes(g_minus + plus_g, g_plus - minus_g)
+
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ DEFAULT_MAX_ITER = 10_000
 
 # An accelerator waits for the host at every convergence test, so it tests less often.
 STEPS_PER_TEST = {"cpu": 1, "gpu": 4, "tpu": 4}
+_STEPS_PER_TURN = 10
 
 
 def finest_tolerance(n: int, dtype: DTypeLike) -> float:
@@ -121,12 +122,14 @@ def iterate_family(
     states: State,
     memory: Memory,
     width: int,
+    expected_steps: Array | None = None,
 ) -> tuple[State, Memory]:
     """`iterate` for each `member(parameters[k])` from `states[k]`, `width` lanes at a time.
 
     Members that share a matrix are multiplied in one matrix-matrix product. A lane that finishes
-    is refilled with the next problem in line, so list the hardest first. Only a family of one can
-    have a memory.
+    is refilled with the next problem in line, so list the hardest first. With `expected_steps`,
+    those with most left to do take turns, so that none runs on alone at the end. Neither changes
+    a result. Only a family of one can have a memory.
     """
     if len(parameters) == 1:
         only = jax.tree.map(lambda leaf: leaf[0], states)
@@ -141,18 +144,26 @@ def iterate_family(
         product, _ = member(parameter).apply(query, ())
         return choose(state.progress.running, state.update(query, product), state)
 
-    def run_until_a_lane_is_free(pool: State) -> State:
-        chosen = jnp.argsort(~pool.progress.running, stable=True)[:width]
+    def take_a_turn(pool: State) -> State:
+        urgency = pool.progress.running.astype(jnp.int32)
+        if expected_steps is not None:
+            left = expected_steps - pool.progress.iterations
+            urgency *= 1 + jnp.maximum(left, expected_steps // 3)  # an overdue one is not yet done
+        chosen = jnp.argsort(urgency, descending=True, stable=True)[:width]
         lane_parameters, lanes = jax.tree.map(lambda leaf: leaf[chosen], (parameters, pool))
-        enough = jnp.where(jnp.sum(pool.progress.running) > width, width, 1)
-        lanes = lax.while_loop(
-            lambda lanes: jnp.sum(lanes.progress.running) >= enough,
-            lambda lanes: step(lane_parameters, lanes),
-            lanes,
+        others_wait = jnp.sum(pool.progress.running) > width
+
+        def keep_going(carry: tuple[State, Array]) -> Array:
+            running, steps = carry[0].progress.running, carry[1]
+            has_time = expected_steps is None or steps < _STEPS_PER_TURN
+            return jnp.where(others_wait, jnp.all(running) & has_time, jnp.any(running))
+
+        lanes, _ = lax.while_loop(
+            keep_going, lambda c: (step(lane_parameters, c[0]), c[1] + 1), (lanes, jnp.int32(0))
         )
         return jax.tree.map(lambda leaf, new: leaf.at[chosen].set(new), pool, lanes)
 
     def any_running(pool: State) -> Array:
         return jnp.any(pool.progress.running)
 
-    return lax.while_loop(any_running, run_until_a_lane_is_free, states), memory
+    return lax.while_loop(any_running, take_a_turn, states), memory
