@@ -36,6 +36,7 @@ _PUBLIC = {
     "ranking.validation": ["compare_methods"],
     "plots.ranking": ["plot_ranking"],
     "experiments.runner": ["run_trials"],
+    "experiments.schedule": ["trial_key"],
     "experiments.sweep": ["sweep"],
     "experiments.folder": ["load_sweep"],
     "plots.sweep": ["plot_curves", "plot_heat_map"],

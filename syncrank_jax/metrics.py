@@ -143,7 +143,7 @@ def _count_others(values: Array, counts: Callable[[Array, Array], Array]) -> Arr
         )
         return total + counts(other, position < index).astype(jnp.int32)
 
-    return lax.fori_loop(np.int32(0), np.int32(len(values)), add, jnp.zeros_like(index), unroll=4)
+    return lax.fori_loop(np.int32(0), np.int32(len(values)), add, jnp.zeros_like(index), unroll=8)
 
 
 def _inverse(permutation: Array) -> Array:

@@ -34,8 +34,9 @@ def seed_key(seed: int) -> Array:
 class Runner:
     """Compiles `trial(key, *args)`, and runs trial i with `fold_in(key, i)`.
 
-    See `run_trials` for the arguments. `plain_sums` makes sums much faster on a CPU, and suits
-    vectors of up to some thousands of entries.
+    See `run_trials` for the arguments. An estimate of `bytes_per_trial` saves an accelerator one
+    compilation. `plain_sums` makes sums much faster on a CPU, and suits vectors of up to some
+    thousands of entries.
 
     Work that few trials need is best left to a `second_pass`. The trial then returns a dict of
     arrays of one shape, and flags under `UNFINISHED` the entries that it gave up on.
@@ -52,6 +53,7 @@ class Runner:
         lanes: int | None = None,
         memory: int | str | None = None,
         devices: list[jax.Device] | None = None,
+        bytes_per_trial: int | None = None,
         plain_sums: bool = False,
         second_pass: "Callable[[int], Runner] | None" = None,
     ) -> None:
@@ -66,7 +68,8 @@ class Runner:
             return compile_program(trial, key, args, lanes, device, plain_sums)
 
         if lanes is None and not on_cpu:
-            lanes = _lanes_that_fit(compiled(1, devices[0]).bytes, budget, trials / len(devices))
+            bytes_per_trial = bytes_per_trial or compiled(1, devices[0]).bytes
+            lanes = _lanes_that_fit(bytes_per_trial, budget, trials / len(devices))
         self.lanes = whole_number("lanes", 1 if lanes is None else lanes, 1, 2**20)
         while self.lanes > 1 and compiled(self.lanes, devices[0]).bytes > budget:
             self.lanes //= 2

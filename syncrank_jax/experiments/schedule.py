@@ -25,6 +25,21 @@ class Job(NamedTuple):
     numbers: range
 
 
+def trial_key(seed: int, n: int, trial: int) -> jax.Array:
+    """The key of one trial of a sweep, from which to draw its instance again.
+
+    >>> import syncrank_jax as sr
+    >>> key = sr.trial_key(seed=0, n=100, trial=7)
+    >>> sr.spiked_model(key, n=100, sigma=3.0, shuffle=False).matrix.shape
+    (100, 100)
+    """
+    return jax.random.fold_in(_size_key(seed, n), trial)
+
+
+def _size_key(seed: int, n: int) -> jax.Array:
+    return jax.random.fold_in(seed_key(seed), n)
+
+
 def plan_jobs(model: Model, cells: list[Cell], done: list[int], trials: int) -> list[Job]:
     """Cover each cell's trials from its number `done` on. Cells that lag catch up first."""
     by_size = defaultdict(list)
@@ -62,11 +77,12 @@ def run_jobs(
         with precision():
             return Runner(
                 trial,
-                jax.random.fold_in(seed_key(seed), batch.n),
+                _size_key(seed, batch.n),
                 batch.args,
                 trials,
                 lanes=lanes,
                 memory=memory,
+                bytes_per_trial=batch.bytes if trial is batch.trial else None,
                 plain_sums=batch.n <= _LARGEST_N_FOR_PLAIN_SUMS,
                 second_pass=second_pass,
             )

@@ -4,14 +4,14 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 from numbers import Real
-from typing import ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import numpy as np
 
 from syncrank_jax.errors import InputError, one_of, whole_number
 from syncrank_jax.experiments.grid import Batch, Cell, rounded
-from syncrank_jax.experiments.spiked_trial import SpikedTrial
+from syncrank_jax.experiments.spiked_trial import Levels, SpikedTrial
 from syncrank_jax.sync.iteration import finest_tolerance
 
 ESTIMATORS = ("gpm", "eigenvector", "plain-gpm")
@@ -20,9 +20,20 @@ LARGEST_SIGMA = 1e20
 _COARSEST_TOLERANCE = 1e-3
 _TOLERANCE_OVER_NOISE = 0.02  # of sigma / sqrt(n), so that stopping adds under 0.1% to an error
 _LARGEST_N_ALWAYS_STORED = 1000
-_LEAST_N_TO_COMPRESS = 160
-_MOST_LEVELS_IN_A_BATCH = 128
-_CPU_WIDTH = 8  # one SIMD register of noise levels
+_LARGEST_N_FOR_CPU_LANES = 48  # below it, one small solve cannot fill a core's vector units
+
+
+class Layout(NamedTuple):
+    """How noise levels are grouped. It changes the speed, and results only by rounding."""
+
+    levels_per_batch: int  # levels that one draw of the noise serves
+    width: int  # levels in one product
+    compress_from_n: float
+
+
+# A CPU takes one trial at a time, so it can refill lanes: one SIMD register of them. An accelerator
+# runs many trials in step, and all wait for the slowest, so it keeps levels of like difficulty apart.
+LAYOUTS = {"cpu": Layout(128, 8, 160), "accelerator": Layout(16, 16, math.inf)}
 
 
 @dataclass(frozen=True)
@@ -70,11 +81,13 @@ class SpikedSweep:
         by_basis = defaultdict(list)
         for sigma in sorted(levels, reverse=True):
             by_basis[self._basis(n, sigma)].append(sigma)
+        layout = LAYOUTS["cpu" if jax.default_backend() == "cpu" else "accelerator"]
         batches = []
         for basis, sigmas in by_basis.items():
-            count = math.ceil(len(sigmas) / _MOST_LEVELS_IN_A_BATCH)
-            size = math.ceil(len(sigmas) / count)  # the same for all, so that they share a program
-            batches += [self._batch(n, sigmas[k::count], size, basis) for k in range(count)]
+            # The same size for all, so that they share a program.
+            size = math.ceil(len(sigmas) / math.ceil(len(sigmas) / layout.levels_per_batch))
+            groups = (sigmas[first : first + size] for first in range(0, len(sigmas), size))
+            batches += [self._batch(n, group, size, basis, layout) for group in groups]
         return batches
 
     def tolerance(self, n: int, sigma: float) -> float:
@@ -83,39 +96,47 @@ class SpikedSweep:
         tolerance = min(_COARSEST_TOLERANCE, _TOLERANCE_OVER_NOISE * sigma / math.sqrt(n))
         return max(tolerance, finest_tolerance(n, self.dtype))
 
-    def _batch(self, n: int, sigmas: list[float], size: int, basis: int | None) -> Batch:
-        on_cpu = jax.default_backend() == "cpu"
-        width = _CPU_WIDTH if on_cpu else size
+    def _batch(
+        self, n: int, sigmas: list[float], size: int, basis: int | None, layout: Layout
+    ) -> Batch:
         # Enough for most trials under pure noise; the few that need more go on uncompressed.
         compression = min(4 * round(1.5 * n ** (1 / 3)), 64)
-        if not (on_cpu and size > width and n >= _LEAST_N_TO_COMPRESS):
+        if size <= layout.width or n < layout.compress_from_n:
             compression = 0
         trial = SpikedTrial(
-            n, self.estimator, self.shared_noise, self.dtype, basis, width, compression
+            n, self.estimator, self.shared_noise, self.dtype, basis, layout.width, compression
         )
-        if on_cpu and trial.shares_products(size) and size < width:
+        lanes = None
+        if trial.shares_products(size) and size < layout.width:
             size = 1 << (size - 1).bit_length()  # a ragged product is slower than a padded one
+        elif size == 1 and n <= _LARGEST_N_FOR_CPU_LANES and jax.default_backend() == "cpu":
+            lanes = 16
+
         padded = sigmas + [0.0] * (size - len(sigmas))
+        steps = np.array([self._expected_steps(n, sigma) for sigma in padded], np.int32)
         real = np.finfo(self.dtype).dtype
-        tolerances = [self.tolerance(n, sigma) for sigma in padded]
-        args = (np.array(padded, real), np.array(tolerances, real), np.int32(self.max_iter))
-        products = sum(self._expected_products(n, sigma) for sigma in sigmas)
-        cost = n * products * (n + 200 if basis is None else 30 * basis)
-        return Batch(n, sigmas, trial, args, trial.bytes_needed(size), cost)
+        tolerances = np.array([self.tolerance(n, sigma) for sigma in padded], real)
+        columns: list[Any] = [np.array(padded, real), tolerances, *steps.T]
+        args = (Levels(*columns), np.int32(self.max_iter))
+        cost = n * float(steps.sum()) * (n + 200 if basis is None else 30 * basis)
+        return Batch(n, sigmas, trial, args, trial.bytes_needed(size), cost, lanes)
 
     def _basis(self, n: int, sigma: float) -> int | None:
         """The first capacity of the cell's lazy noise, or None where its noise is stored."""
-        capacity = 1 << math.ceil(math.log2(max(1.15 * self._expected_products(n, sigma), 16)))
+        products = sum(self._expected_steps(n, sigma))
+        capacity = 1 << math.ceil(math.log2(max(1.15 * products, 16)))
         # T products cost about n T^2 lazily and n^2 T stored; the two meet near T = n / 32.
         lazy_is_faster = n > _LARGEST_N_ALWAYS_STORED and capacity <= n / 32
         if self.noise == "lazy" or (self.noise == "auto" and lazy_is_faster):
             return min(capacity, n)
         return None
 
-    def _expected_products(self, n: int, sigma: float) -> float:
-        """A fit to measured counts. Below the transition the error shrinks by `level` a step."""
+    def _expected_steps(self, n: int, sigma: float) -> tuple[float, float]:
+        """The eigensolver's and the power method's products: a fit to measured counts."""
         level = min(max(sigma / math.sqrt(n), 1e-12), 0.99)
         digits = math.log10(1 / self.tolerance(n, sigma))
-        eigenvector = min(2 + (digits + math.log10(n) / 2) / -math.log10(level), 35 * digits)
-        power = 0 if self.estimator == "eigenvector" else 2 + 50 * digits * level**4
-        return eigenvector + power
+        # Below the transition, the eigenvector's error shrinks by `level` a step.
+        eigenvector = 2 + (digits + math.log10(n) / 2) / -math.log10(level)
+        under_pure_noise = digits * min(2.4 * n ** (1 / 3), 50)
+        power = 2 + under_pure_noise * min(1.15 * level, 1) ** 4
+        return min(eigenvector, under_pure_noise), power * (self.estimator != "eigenvector")

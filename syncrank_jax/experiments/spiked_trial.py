@@ -1,6 +1,7 @@
 """One trial of the spiked model at several noise levels: draw, solve, measure."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -28,6 +29,15 @@ _START_STREAM = 2**31 + 1  # folded into a trial's key for the solver's starting
 _LARGEST_TRIPLED_N = 8192  # beyond it, memory matters more than a quarter of the products
 
 
+class Levels(NamedTuple):
+    """An entry for each noise level. The expected steps only guide the order of work."""
+
+    sigma: Array
+    tol: Array
+    eigenvector_steps: Array
+    power_steps: Array
+
+
 @dataclass(frozen=True)
 class SpikedTrial:
     """The fields fix the compiled program; noise levels and stopping rules are its arguments."""
@@ -40,20 +50,19 @@ class SpikedTrial:
     width: int  # noise levels in one product
     compression: int  # the most eigensolver products to make on a compressed model
 
-    def __call__(self, key: Array, sigmas: Array, tols: Array, max_iter: Array) -> dict[str, Array]:
+    def __call__(self, key: Array, levels: Levels, max_iter: Array) -> dict[str, Array]:
         """Each metric, with an entry for each noise level. List the highest level first."""
-        if self.shares_products(len(sigmas)):
-            return self._solve(key, sigmas, tols, max_iter)
+        if self.shares_products(len(levels.sigma)):
+            return self._solve(key, levels, max_iter)
 
-        def alone(level: tuple[Array, Array]) -> dict[str, Array]:
-            sigma, tol = level
+        def alone(level: Levels) -> dict[str, Array]:
             # Keyed by the level's value, so that a cell's noise does not depend on the grid.
-            bits = lax.bitcast_convert_type(sigma.astype(jnp.float32), jnp.uint32)
+            bits = lax.bitcast_convert_type(level.sigma.astype(jnp.float32), jnp.uint32)
             own_key = key if self.shared_noise else jax.random.fold_in(key, bits)
-            result = self._solve(own_key, sigma[None], tol[None], max_iter)
+            result = self._solve(own_key, jax.tree.map(jnp.atleast_1d, level), max_iter)
             return {name: values[0] for name, values in result.items()}
 
-        return lax.map(alone, (sigmas, tols))
+        return lax.map(alone, levels)
 
     def shares_products(self, levels: int) -> bool:
         return self.shared_noise and self.basis is None and levels > 1
@@ -68,7 +77,7 @@ class SpikedTrial:
         real = jnp.dtype(self.dtype).itemsize // 2
         vectors = 30 * (levels if self.shares_products(levels) else 1)
         if self.basis is not None:
-            return real * self.n * (4 * self.basis + vectors)
+            return real * self.n * (6 * self.basis + vectors)
         copies = 3 if self.shares_products(levels) and self.n <= _LARGEST_TRIPLED_N else 1
         return real * self.n * (copies * self.n + vectors)
 
@@ -81,29 +90,20 @@ class SpikedTrial:
         return StoredNoise(normals)
 
     def _head_start(
-        self,
-        noise: Operator,
-        signal: Planes,
-        start: Planes,
-        sigmas: Array,
-        tols: Array,
-        max_iter: Array,
+        self, noise: Operator, signal: Planes, start: Planes, levels: Levels, max_iter: Array
     ) -> tuple[RayleighAscent, Array]:
-        """Each level's eigensolver, after the steps that it can take on a compressed model."""
+        """Each level's eigensolver, and the steps that it has taken on a compressed model."""
 
         def started(start: Planes, max_iter: Array) -> RayleighAscent:
-            return jax.vmap(lambda tol: RayleighAscent.start(start, tol, max_iter))(tols)
+            return jax.vmap(lambda tol: RayleighAscent.start(start, tol, max_iter))(levels.tol)
 
         if not (self.compression and isinstance(noise, SharedNoise)):
-            return started(start, max_iter), jnp.zeros(len(sigmas), jnp.int32)
-        # Below the transition the error shrinks by sigma / sqrt(n) a step: build no more than that.
-        rate = jnp.minimum(sigmas / self.n**0.5, 0.99)
-        needed = jnp.max(4 + jnp.log(tols / self.n**0.5) / jnp.log(rate))
-        products = jnp.minimum(needed, self.compression).astype(jnp.int32)
+            return started(start, max_iter), jnp.zeros_like(levels.eigenvector_steps)
+        products = jnp.minimum(jnp.max(levels.eigenvector_steps) + 2, self.compression)
         small = compress(noise, signal, start, products, self.compression)
         eigen, _ = iterate_family(
             lambda sigma: Spiked(small.signal, sigma, small.noise),
-            sigmas,
+            levels.sigma,
             started(small.start, jnp.minimum(max_iter, products - 1)),
             (),
             self.width,
@@ -111,11 +111,12 @@ class SpikedTrial:
         x, taken = small.expand(eigen.x), eigen.progress.iterations
         # The residual of the last step that the basis allows is understated, so it proves nothing.
         is_done = eigen.progress.converged & (taken < products - 1)
-        again = jax.vmap(RayleighAscent.start)(x, tols, max_iter - taken)
+        again = jax.vmap(RayleighAscent.start)(x, levels.tol, max_iter - taken)
         done = again._replace(x=x, value=eigen.value, progress=eigen.progress)
         return jax.vmap(choose)(is_done, done, again), jnp.where(is_done, 0, taken)
 
-    def _solve(self, key: Array, sigmas: Array, tols: Array, max_iter: Array) -> dict[str, Array]:
+    def _solve(self, key: Array, levels: Levels, max_iter: Array) -> dict[str, Array]:
+        sigmas, tols, _, steps = levels
         noise = self._noise(key, len(sigmas))
         signal = true_signal(self.n, noise.real_dtype)
 
@@ -124,7 +125,7 @@ class SpikedTrial:
 
         start_key = jax.random.fold_in(key, _START_STREAM)
         start = Planes(*jax.random.uniform(start_key, (2, self.n), noise.real_dtype, -1, 1))
-        eigen, head_start = self._head_start(noise, signal, start, sigmas, tols, max_iter)
+        eigen, head_start = self._head_start(noise, signal, start, levels, max_iter)
         eigen, memory = iterate_family(member, sigmas, eigen, noise.blank_memory(), self.width)
         x, converged = eigen.x.phase(), eigen.progress.converged
         iterations = jnp.zeros_like(eigen.progress.iterations)
@@ -136,19 +137,18 @@ class SpikedTrial:
                     return ShiftedPower.start(x0, tol, max_iter, shift=0.0)
                 return MomentumAscent.start(x0, tol, max_iter)
 
-            steps = (2 + 55 * jnp.minimum(1.15 * sigmas / self.n**0.5, 1) ** 4).astype(jnp.int32)
             power = jax.vmap(start_power)(eigen.x, tols)
             power, memory = iterate_family(member, sigmas, power, memory, self.width, steps)
             x, iterations = power.point.x, power.progress.iterations
             converged &= power.progress.converged
 
         truth = signal.complex()
+        eigenvector_overlap = jax.vmap(metrics.overlap, (0, None))(eigen.x.complex(), truth)
         result = jax.vmap(lambda x: _accuracy(x.complex(), truth))(x) | {
             "converged": converged,
             "iterations": iterations,
             "eigenvalue": eigen.value * eigen.progress.scale,
-            "eigenvector_overlap_sq": jax.vmap(metrics.overlap, (0, None))(eigen.x.complex(), truth)
-            ** 2,
+            "eigenvector_overlap_sq": eigenvector_overlap**2,
             "eigenvector_iterations": head_start + eigen.progress.iterations,
         }
         if self.basis is not None:

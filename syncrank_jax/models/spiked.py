@@ -1,5 +1,6 @@
 """The spiked Gaussian model, C = z z* + sigma W."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -14,7 +15,8 @@ from syncrank_jax.sync.inputs import known_true
 from syncrank_jax.sync.operators import Memory, Operator, matmul
 from syncrank_jax.sync.planes import Planes
 
-LARGEST_STORED_N = 65_535  # beyond it one draw would need more than 2^32 random numbers
+_LARGEST_FORMED_N = 100_000  # 80 GB
+_NUMBERS_IN_A_DRAW = 2**16  # the generator holds six times what it returns, so it works in blocks
 
 
 class Instance(NamedTuple):
@@ -44,7 +46,16 @@ def true_signal(n: int, real_dtype: DTypeLike) -> Planes:
 
 def draw_normals(key: Array, n: int, real_dtype: DTypeLike) -> Array:
     """The real G from which `W = ((G + G') + i (G - G')) / 2` is made, wasting no draw."""
-    return jax.random.normal(key, (n, n), real_dtype)
+    blocks = math.ceil(n / max(_NUMBERS_IN_A_DRAW // n, 1))
+    if blocks == 1:
+        return jax.random.normal(key, (n, n), real_dtype)
+    rows = math.ceil(n / blocks)
+
+    def fill(block: Array, normals: Array) -> Array:
+        new = jax.random.normal(jax.random.fold_in(key, block), (rows, n), real_dtype)
+        return lax.dynamic_update_slice_in_dim(normals, new, block * rows, 0)  # the last moves up
+
+    return lax.fori_loop(jnp.int32(0), jnp.int32(blocks), fill, jnp.zeros((n, n), real_dtype))
 
 
 @jax.tree_util.register_dataclass
@@ -143,7 +154,7 @@ def spiked_model(
     >>> print(instance.matrix.shape, instance.rank)
     (4, 4) [3 2 1 0]
     """
-    n = whole_number("n", n, 2, LARGEST_STORED_N)
+    n = whole_number("n", n, 2, _LARGEST_FORMED_N)
     if jnp.ndim(sigma) != 0:
         raise InputError("sigma must be one number. Use jax.vmap for several.")
     if known_true(sigma < 0):
