@@ -14,6 +14,7 @@ import numpy as np
 import syncrank_jax as sr
 from benchmarks.harness import measure, option_parser, report
 from syncrank_jax.active import locate_certify
+from syncrank_jax.active.certify import SWAP_BELOW
 from syncrank_jax.active.state import CERTIFY
 from syncrank_jax.experiments.resources import cores
 from syncrank_jax.models.preferences import INSTANCES
@@ -86,7 +87,7 @@ def baselines(options):
 def _certify_wrong_order(key, p, delta):
     n = len(p)
     state = locate_certify.init(n, delta, 30_000, jnp.arange(n)[::-1])
-    state = state._replace(stage=jnp.int32(CERTIFY), margin=jnp.float32(-1))
+    state = state._replace(stage=jnp.int32(CERTIFY), margins=jnp.full(n, SWAP_BELOW))
     outcome = locate_certify.result(
         locate_certify.run(state, locate_certify.simulated_judge(key, p))
     )

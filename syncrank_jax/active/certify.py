@@ -6,6 +6,7 @@ The guarantee of Locate-Certify rests on this file alone; docs/active-proof.md h
 import jax.numpy as jnp
 from jax import Array, lax
 
+from syncrank_jax.active.evidence import GAPS
 from syncrank_jax.active.locate import adjacent_prior
 from syncrank_jax.active.outcome import move_up
 from syncrank_jax.active.state import (
@@ -19,8 +20,7 @@ from syncrank_jax.active.state import (
     as_repeats,
 )
 
-SWAP_BELOW = -1.0  # the log odds at which two neighbours change places
-STRIDE = 0.6  # a batch is about the shortest run of answers that could end a pair's test
+SWAP_BELOW = -0.5  # the log odds at which two neighbours change places
 
 
 def log_threshold(delta: Array, retired: Array) -> Array:
@@ -45,15 +45,33 @@ def _tests(state: State, panel: Panel) -> tuple[Array, Array]:
 def _plan(state: State, panel: Panel, judges: int) -> tuple[Array, Array]:
     log_odds, gap = _log_odds(panel), panel.evidence.gap
     unopened, shortfall = _tests(state, panel)
-    weak = log_odds < state.margin
-    # One answer moves the log odds by about 4 gap, and ln E by about 2 gap.
-    needed = jnp.where(weak, (state.margin - log_odds) / 2, shortfall)
+    margin = state.margins[panel.first]
+    weak = log_odds < margin
+    # One answer moves the log odds by about 4 gap, and ln E by about 2 gap. A batch is the
+    # shortest run of answers that could reach a threshold, so that few are wasted.
+    needed = jnp.where(weak, (margin - log_odds) / 2, shortfall)
     reach = jnp.minimum(needed, (log_odds - SWAP_BELOW) / 2) / (2 * gap)
     wanted = weak | (shortfall > 0)
     per_judge = judges // jnp.maximum(wanted.sum(dtype=jnp.int32), 1)
-    repeats = jnp.maximum(as_repeats(STRIDE * reach), per_judge)
+    repeats = jnp.maximum(as_repeats(reach), per_judge)
     must_advance = (log_odds.min() < SWAP_BELOW) | (unopened.any() & ~weak.any())
     return jnp.arange(len(gap), dtype=jnp.int32), jnp.where(wanted & ~must_advance, repeats, 0)
+
+
+def _final_margins(state: State) -> Array:
+    """Ask more of a pair if it alone rules out many other orders, since a late swap is costly.
+
+    Those counted move its upper item further down, or its lower item further up.
+    """
+    wins = state.wins[state.order][:, state.order]
+    log_odds = 4 * (state.prior * GAPS).sum() * jnp.triu(wins - wins.T, 2).astype(jnp.float32)
+
+    def log_rivals(axis: int) -> Array:
+        against = lax.cumsum(log_odds, axis, reverse=axis == 0)
+        return jnp.log1p(jnp.triu(jnp.exp(-jnp.maximum(against, 0)), 2).sum(axis))
+
+    risk = log_rivals(1) + jnp.roll(log_rivals(0), -1)
+    return state.margins.at[state.order].add(jnp.maximum(1 + risk - risk.mean(), 0))
 
 
 def _advance(state: State, panel: Panel) -> State:
@@ -61,11 +79,15 @@ def _advance(state: State, panel: Panel) -> State:
     unopened, shortfall = _tests(state, panel)
     worst = lax.argmin(log_odds, 0, jnp.int32)
     swap = log_odds[worst] < SWAP_BELOW
-    polished = log_odds[worst] >= state.margin
+    polished = (log_odds >= state.margins[panel.first]).all()
 
     # The prior changes here for the last time, one step before the first test can open.
     freeze = polished & (state.stage == POLISH)
-    prior = lax.cond(freeze, lambda: adjacent_prior(state.order, state.wins), lambda: state.prior)
+    prior, margins = lax.cond(
+        freeze,
+        lambda: (adjacent_prior(state.order, state.wins), _final_margins(state)),
+        lambda: (state.prior, state.margins),
+    )
 
     opening = unopened & polished & (state.stage == CERTIFY)
     passed = polished & ~unopened.any() & (shortfall <= 0).all()
@@ -73,6 +95,7 @@ def _advance(state: State, panel: Panel) -> State:
         stage=jnp.where(passed, DONE, jnp.where(freeze, CERTIFY, state.stage)),
         order=move_up(state.order, worst + swap.astype(jnp.int32), worst),
         prior=prior,
+        margins=margins,
         log_opening=state.log_opening.at[panel.first, panel.second].min(
             jnp.where(opening, panel.evidence.log_for, jnp.inf)
         ),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, nn
 
 _INDEX = np.arange(24)
 _GAPS = 0.48 * 2.0 ** (-_INDEX / 2)
@@ -37,7 +37,7 @@ class Evidence(NamedTuple):
 
     log_for: Array  # ln M_ab
     log_odds: Array  # ln M_ab - ln M_ba
-    gap: Array  # the posterior mean gap, averaged over the two directions
+    gap: Array  # the posterior mean gap
 
 
 def _log_likelihoods(won: Array, lost: Array) -> Array:
@@ -55,7 +55,8 @@ def weigh(prior: Array, won: Array, lost: Array) -> Evidence:
     total = terms.sum(axis=2)
     log_m = peak[:, :, 0] + jnp.log(total)
     gap = (terms * GAPS[None, None]).sum(axis=2) / total
-    return Evidence(log_m[0], log_m[0] - log_m[1], (gap[0] + gap[1]) / 2)
+    log_odds = log_m[0] - log_m[1]
+    return Evidence(log_m[0], log_odds, gap[1] + nn.sigmoid(log_odds) * (gap[0] - gap[1]))
 
 
 def fit(log_weights: Array | np.ndarray, won: Array, lost: Array) -> Array:

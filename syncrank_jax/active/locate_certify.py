@@ -55,7 +55,7 @@ def init(n: int, delta: ArrayLike, budget: ArrayLike, start: ArrayLike | None = 
         surveys=zero,
         surveyed=zero,
         shift=zero,
-        margin=1.5 * jnp.log(jnp.float32(n)) + 0.6,
+        margins=jnp.full(n, 1.7 * jnp.log(jnp.float32(n)) - 1.1),
         log_opening=jnp.full((n, n), jnp.inf, jnp.float32),
         tests=zero,
     )

@@ -27,7 +27,7 @@ class State(NamedTuple):
     surveys: Array  # how many have failed
     surveyed: Array  # comparisons spent on them
     shift: Array  # a survey is at the pairs (i, i + shift)
-    margin: Array  # the log odds that every adjacent pair needs before tests open
+    margins: Array  # (n,) the log odds that each item needs over the next before tests open
     log_opening: Array  # (n, n) ln M when a directed pair's test opened; infinite before that
     tests: Array  # how many have opened
 

@@ -50,22 +50,25 @@ class _Run(NamedTuple):
     floor: Array
 
 
-class _Generated(NamedTuple):
-    """An instance by number, so that all of them share one compiled program."""
+class _Instance(NamedTuple):
+    """An instance as data, so that all those of one size share one compiled program."""
 
-    number: int
+    number: int  # its place in `preferences.INSTANCES`, or one past the last for `matrix`
     gap: float
+    matrix: np.ndarray
 
 
 @cache
-def _trial(algorithm: str, n: int) -> Trial:
-    def trial(key: Array, instance: _Generated | Array, delta: Array, budget: Array) -> _Run:
+def _trial(algorithm: str) -> Trial:
+    def trial(key: Array, instance: _Instance, delta: Array, budget: Array) -> _Run:
         instance_key, label_key, run_key = jax.random.split(key, 3)
-        if isinstance(instance, _Generated):
-            draw = partial(preferences.preference_matrix, instance_key, n=n, gap=instance.gap)
-            p = lax.switch(instance.number, [partial(draw, name) for name in preferences.INSTANCES])
-        else:
-            p = instance
+        n = len(instance.matrix)
+        draw = partial(preferences.preference_matrix, instance_key, n=n, gap=instance.gap)
+        sources = [
+            *(partial(draw, name) for name in preferences.INSTANCES),
+            lambda: instance.matrix,
+        ]
+        p = lax.switch(instance.number, sources)
         labels = jax.random.permutation(label_key, n)
         outcome = ALGORITHMS[algorithm](run_key, p[labels][:, labels], delta, budget)
         ranked = p[labels[outcome.order]][:, labels[outcome.order]]
@@ -84,7 +87,7 @@ def _listed(name: str, values: Any) -> list[Any]:
     return listed
 
 
-def _generated_cells(instance: Any, n: Any, gap: Any) -> list[tuple[str, int, Any]]:
+def _generated_cells(instance: Any, n: Any, gap: Any) -> list[tuple[str, _Instance]]:
     known = list(preferences.INSTANCES)
     names = [one_of("instance", name, known) for name in _listed("instance", instance)]
     sizes = [whole_number("n", size, 2, MOST_ITEMS) for size in _listed("n", n)]
@@ -95,11 +98,12 @@ def _generated_cells(instance: Any, n: Any, gap: Any) -> list[tuple[str, int, An
     if not isinstance(gap, Real) or not 0 <= float(gap) <= 1 / 3:
         raise InputError(f"gap must be between 0 and 1/3, not {gap!r}.")
     return [
-        (name, n, _Generated(known.index(name), float(gap))) for name, n in product(names, sizes)
+        (name, _Instance(known.index(name), float(gap), np.zeros((size, size), np.float32)))
+        for name, size in product(names, sizes)
     ]
 
 
-def _matrix_cell(matrix: Any) -> tuple[str, int, Any]:
+def _matrix_cell(matrix: Any) -> tuple[str, _Instance]:
     p = preferences.checked_preferences(matrix)
     whole_number("The number of items", len(p), 2, MOST_ITEMS)
     if defect := preferences.order_defect(p):
@@ -109,7 +113,8 @@ def _matrix_cell(matrix: Any) -> tuple[str, int, Any]:
             stacklevel=3,
         )
     order = preferences.true_order(p)
-    return "matrix", len(p), p[np.ix_(order, order)] if len(order) == len(p) else p
+    best_first = p[np.ix_(order, order)] if len(order) == len(p) else p
+    return "matrix", _Instance(len(preferences.INSTANCES), 0.0, best_first)
 
 
 def simulate_active(
@@ -151,10 +156,9 @@ def simulate_active(
         raise InputError("A matrix is the whole instance: give no instance, n or gap with it.")
 
     rows = []
-    for name, (label, size, source) in product(algorithms, cells):
-        runs = run_trials(
-            _trial(name, size), seed, trials, source, delta, budget, progress=progress
-        )
+    for name, (label, source) in product(algorithms, cells):
+        size = len(source.matrix)
+        runs = run_trials(_trial(name), seed, trials, source, delta, budget, progress=progress)
         comparisons = pd.Series(runs.comparisons, dtype=float)
         rows.append(
             {
