@@ -27,14 +27,27 @@ def sweep(
     c0: Annotated[
         str | None, _option("--c0", help="Noise as sigma / sqrt(n / ln n).", metavar="LIST")
     ] = None,
+    eta: Annotated[str | None, _option(help="Noise level of ero or mun.", metavar="LIST")] = None,
+    edge_probability: Annotated[
+        float | None, _option(help="For ero and mun, the share of pairs observed. Default: 1.")
+    ] = None,
     trials: Annotated[int, typer.Option(help="Noise realizations in each cell.")] = 1000,
     seed: Annotated[int, typer.Option(help="With n and a trial's number, fixes its noise.")] = 0,
     out: Annotated[
         Path | None, _option(help="Folder for results and figures. The same command resumes.")
     ] = None,
-    model: Annotated[str, typer.Option(help="The noise model.")] = "spiked",
+    model: Annotated[str, typer.Option(help="The noise model: spiked, ero or mun.")] = "spiked",
     estimator: Annotated[
-        str | None, _option(help="gpm (default), eigenvector, or the paper's plain-gpm.")
+        str | None,
+        _option(
+            "--estimator",
+            "--method",
+            help="gpm (default), eigenvector, or the paper's plain-gpm. "
+            "For ero and mun, any method of `syncrank rank`.",
+        ),
+    ] = None,
+    solver: Annotated[
+        str | None, _option(help="For SyncRank on ero and mun: eigenvector, gpm or sdp.")
     ] = None,
     shared_noise: Annotated[
         bool | None,
@@ -64,7 +77,7 @@ def sweep(
 
     A LIST is numbers (1,2,5) or start:stop:count (1:5:9). Give one of --snr-db, --sigma and --c0.
     """
-    lists = {"n": n, "snr_db": snr_db, "sigma": sigma, "c0": c0}
+    lists = {"n": n, "snr_db": snr_db, "sigma": sigma, "c0": c0, "eta": eta}
     grid = {
         name: parse_numbers(f"--{name.replace('_', '-')}", text)
         for name, text in lists.items()
@@ -72,6 +85,8 @@ def sweep(
     }
     settings = {
         "estimator": estimator,
+        "edge_probability": edge_probability,
+        "solver": solver,
         "shared_noise": shared_noise,
         "noise": noise,
         "dtype": dtype,

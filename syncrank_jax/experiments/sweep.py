@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from syncrank_jax.errors import ConvergenceWarning, InputError, one_of, whole_number
+from syncrank_jax.experiments.comparison_sweep import EroSweep, MunSweep
 from syncrank_jax.experiments.folder import Folder
 from syncrank_jax.experiments.grid import Model, Numbers, make_grid
 from syncrank_jax.experiments.hosts import exchange, is_leader, on_leader
@@ -19,7 +20,7 @@ from syncrank_jax.experiments.schedule import plan_jobs, require_room, run_jobs
 from syncrank_jax.experiments.spiked_sweep import SpikedSweep
 from syncrank_jax.experiments.tally import Tally
 
-MODELS: dict[str, Any] = {"spiked": SpikedSweep}
+MODELS: dict[str, Any] = {"spiked": SpikedSweep, "ero": EroSweep, "mun": MunSweep}
 _MOST_PER_TRIAL_ROWS = 10**8
 
 
@@ -29,6 +30,7 @@ def sweep(
     snr_db: Numbers | None = None,
     sigma: Numbers | None = None,
     c0: Numbers | None = None,
+    eta: Numbers | None = None,
     trials: int = 1000,
     seed: int = 0,
     model: str = "spiked",
@@ -45,9 +47,10 @@ def sweep(
         snr_db: the noise levels, as `-20 log10(sigma)`. Give one of `snr_db`, `sigma` and `c0`.
         sigma: the noise levels themselves.
         c0: the noise levels, as `sigma / sqrt(n / ln n)`.
+        eta: the noise levels of the models "ero" and "mun".
         trials: realizations in each cell.
         seed: with n and a trial's number, it fixes that trial's noise.
-        model: the noise model.
+        model: the noise model: "spiked", "ero" or "mun".
         out: a folder in which results are stored as they finish. What it already holds of this
             sweep is not computed again.
         per_trial: return a row for each trial, in place of one for each cell.
@@ -57,7 +60,8 @@ def sweep(
         **settings: the model's own. For "spiked": `estimator` ("gpm", "eigenvector" or the paper's
             "plain-gpm"), `shared_noise` (one W for all levels of a trial; True), `noise` ("auto",
             "stored" or "lazy"), `dtype` ("complex64" or "complex128"), `tol` (by default 1e-3,
-            and less as the noise shrinks) and `max_iter`.
+            and less as the noise shrinks) and `max_iter`. For "ero" and "mun": `estimator` (any of
+            `METHODS`), `edge_probability` (1) and, for SyncRank, `solver`.
 
     Returns:
         A row for each cell, with `<metric>_mean` and `<metric>_se`. Trials that did not converge
@@ -69,7 +73,9 @@ def sweep(
     [0.93, 0.98]
     """
     study = _make_model(model, settings)
-    axis, cells = make_grid(study, n, {"snr_db": snr_db, "sigma": sigma, "c0": c0})
+    if eta is not None and model == "spiked":
+        raise InputError("eta is the noise level of the models ero and mun: choose one as model.")
+    axis, cells = make_grid(study, n, {"snr_db": snr_db, "sigma": sigma, "c0": c0, "eta": eta})
     trials = whole_number("trials", trials, 1, MOST_TRIALS)
     seed = whole_number("seed", seed, 0, MOST_SEED)
     if per_trial and trials * len(cells) > _MOST_PER_TRIAL_ROWS:

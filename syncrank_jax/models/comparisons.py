@@ -7,6 +7,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from syncrank_jax.errors import InputError
+
+MOST_PAIRS = 2**30 - 1
+"""Pairs are numbered in 32 bits, with room to overshoot the last."""
+
 
 class ComparisonInstance(NamedTuple):
     """Rows of comparisons, padded with zero weights, and the ranking that they came from."""
@@ -60,6 +65,11 @@ def mun_model(
 def padded_rows(n: int, edge_probability: float) -> int:
     """Return a number of rows that the observed pairs exceed with probability under 1e-12."""
     pairs = n * (n - 1) // 2
+    if not (1 <= pairs <= MOST_PAIRS and 0 < edge_probability <= 1):
+        raise InputError(
+            f"n must be from 2 to {math.isqrt(2 * MOST_PAIRS):,}, and edge_probability above 0 and "
+            f"at most 1, not {n} and {edge_probability}."
+        )
     mean = pairs * edge_probability
     return min(pairs, math.ceil(mean + 7.5 * math.sqrt(mean) + 20))
 

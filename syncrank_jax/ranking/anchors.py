@@ -45,7 +45,9 @@ def fit_anchored(
     hub = int(pinned.argmax())
     a, b = rows.ends(jnp.asarray(np.where(pinned, hub, np.arange(rows.n)), jnp.int32))
     margin = rows.margin - rows.differences(jnp.asarray(held))
-    joined = replace(rows, index_a=a, index_b=b, margin=margin, weight=rows.weight * (a != b))
+    joined = replace(
+        rows, index_a=a, index_b=b, margin=margin, weight=jnp.where(a != b, rows.weight, 0)
+    )
     scores, converged = synchronise(joined, solver=settings.solver, scale=scale)
     scores = jnp.where(pinned, held, jnp.where(rows.degrees() > 0, scores - scores[hub], 0))
     if method.name != DEFAULT:

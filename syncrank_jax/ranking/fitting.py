@@ -60,15 +60,15 @@ _optimised = jax.jit(Method.__call__, static_argnums=0)
 _unoptimised = jax.jit(Method.__call__, static_argnums=0, compiler_options=_QUICK_COMPILE)
 
 
-def _run(rows: Comparisons, method: Method) -> Scores | Fit:
+def _run(rows: Comparisons, method: Method, often: bool = False) -> Scores | Fit:
     is_small = rows.margin.size <= _MOST_ROWS_UNOPTIMISED and jax.default_backend() == "cpu"
-    return (_unoptimised if is_small else _optimised)(method, rows)
+    return (_unoptimised if is_small and not often else _optimised)(method, rows)
 
 
 def fit_group(group: Group, options: Options) -> FittedGroup:
     count, method = len(group.members), group.suited(options.method)
     rows = group.comparisons(options.home_advantage, pad_items=not method.is_quadratic)
-    fit = jax.device_get(_run(rows, method))
+    fit = jax.device_get(_run(rows, method, often=group.is_speck))
     places = anchor_places(options.anchors, group.results.items)
     if is_anchored := places.max() >= 0:
         fit = jax.device_get(fit_anchored(rows, method, fit.scores[:count], places))

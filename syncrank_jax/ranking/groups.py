@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-import jax
 import numpy as np
 import scipy.sparse
 from scipy.sparse.csgraph import connected_components
@@ -12,6 +11,9 @@ from syncrank_jax.ranking.comparisons import Comparisons
 from syncrank_jax.ranking.methods import Method
 from syncrank_jax.ranking.reading.results import Results
 
+_LEAST_ITEMS, _LEAST_ROWS = 64, 1024
+_CROWD, _SPECK_ROWS = 100, 16
+
 
 @dataclass(frozen=True)
 class Group:
@@ -19,9 +21,14 @@ class Group:
 
     members: np.ndarray
     results: Results
+    is_speck: bool = False
+    """One of a crowd of tiny groups, for which a program of their own is worth compiling."""
 
     def comparisons(self, home_advantage: bool = False, pad_items: bool = True) -> Comparisons:
-        return padded(merged(self.results, home_advantage), pad_items)
+        rows = merged(self.results, home_advantage)
+        if self.is_speck:
+            return _padded_to(rows, _SPECK_ROWS + 1, _SPECK_ROWS)
+        return padded(rows, pad_items)
 
     def suited(self, method: Method) -> Method:
         """Tell `method` whether this group's margins only say who won."""
@@ -51,7 +58,7 @@ def groups(results: Results) -> Iterator[Group]:
     renumbered = replace(results, index_a=local[results.index_a], index_b=local[results.index_b])
     for label in np.argsort(-np.bincount(labels), kind="stable"):
         inside = replace(renumbered.take(rows[label]), items=results.items[members[label]])
-        yield Group(members[label], inside)
+        yield Group(members[label], inside, count > _CROWD and len(rows[label]) <= _SPECK_ROWS)
 
 
 def _positions(labels: np.ndarray, count: int) -> list[np.ndarray]:
@@ -97,14 +104,19 @@ def _order_by_content(columns: list[np.ndarray]) -> np.ndarray:
 
 def padded(rows: Comparisons, pad_items: bool = True) -> Comparisons:
     """Round the sizes up, so that inputs of a similar size share one compiled program."""
-    n = _rounded_size(rows.n, 64) if pad_items or rows.n < 64 else rows.n
-    extra = _rounded_size(rows.margin.size, 1024) - rows.margin.size
+    n = _rounded_size(rows.n, _LEAST_ITEMS) if pad_items or rows.n < _LEAST_ITEMS else rows.n
+    return _padded_to(rows, n, _rounded_size(rows.margin.size, _LEAST_ROWS))
+
+
+def _padded_to(rows: Comparisons, n: int, size: int) -> Comparisons:
+    extra = size - rows.margin.size
     spread = np.arange(extra, dtype=np.int32) % n  # sums into one item would wait for each other
     a, b = (np.append(index, spread) for index in (rows.index_a, rows.index_b))
     margin, weight, home = (
-        x if x is None else np.pad(x, (0, extra)) for x in (rows.margin, rows.weight, rows.home)
+        x if x is None else np.append(x, np.zeros(extra, np.float32))
+        for x in (rows.margin, rows.weight, rows.home)
     )
-    return jax.device_put(Comparisons(a, b, margin, weight, n, home))  # type: ignore[arg-type]
+    return Comparisons(a, b, margin, weight, n, home)  # type: ignore[arg-type]
 
 
 def _rounded_size(size: int, least: int) -> int:

@@ -13,6 +13,7 @@ from jax import Array, lax
 
 from syncrank_jax.ranking.comparisons import Comparisons, quantile, ratio
 from syncrank_jax.ranking.refinement import Fit, Prior, has_settled, newton_step, prior_penalty
+from syncrank_jax.sync.iteration import choose
 
 _MANY_OUTLIERS = 0.1
 _MANY_GAMES = 50  # for each item; with so many, any fair start is already close
@@ -28,14 +29,14 @@ def mixture_start(rows: Comparisons, scores: Array, degrees: Array, wider: Array
     spread = _spread(scores, count, noise) * wider
     errors = lax.rsqrt(degrees / noise**2 + 1 / spread**2)
     share = jnp.where(_is_capped(rows, scores), 0, jnp.full_like(noise, 0.5))
-    # One wild value must not thin the outliers' density so far that milder ones pass as sound.
-    reach = jnp.clip(jnp.max(sizes), 1, 10)
+    # Wild values must not thin the outliers' density so far that milder ones pass as sound.
+    reach = jnp.clip(jnp.max(sizes), 1, 3)
     fit = Fit(scores, jnp.bool_(False), jnp.zeros_like(noise), errors, noise, spread, share, reach)
 
     def settle(_: Array, fit: Fit) -> Fit:
         """Fit the noise alone, at a tenth of the cost of a round that moves the scores too."""
         trust = _trust(rows, *_densities(fit, residuals, fit.noise**2))
-        return _update_noise(rows, fit, trust, residuals, count, least_noise)
+        return _update_noise(rows, fit, trust, residuals, 1 / _MANY_GAMES, least_noise)
 
     return lax.fori_loop(0, jnp.where(_is_dense(rows, degrees > 0), 12, 0), settle, fit)
 
@@ -107,7 +108,7 @@ def _step(rows: Comparisons, fit: Fit, prior: Prior) -> tuple[Fit, Array]:
     """Move the scores, and return the weight with which each row was trusted."""
     residuals, *densities = _row_densities(rows, fit)
     trust = _trust(rows, *densities)
-    moved = newton_step(rows, fit, prior, trust * residuals, trust, max_iter=15)
+    moved = newton_step(rows, fit, prior, trust * residuals, trust, max_iter=100)
     return moved._replace(converged=has_settled(fit, moved, prior)), trust
 
 
@@ -116,10 +117,17 @@ def fit_mixture(rows: Comparisons, start: Fit, prior: Prior, degrees: Array, wid
     least_noise, count = _least_noise(rows), jnp.sum(jnp.sign(degrees))
 
     def improve(before: Fit, cursor: Array, done: Array) -> tuple[Fit, Array]:
-        fit, trust = _step(rows, before, prior)
+        moved, trust = _step(rows, before, prior)
         # The effective number of scores: each counts by how little the prior shrinks it.
-        fitted = jnp.sum(jnp.where(prior.present, 1 - (fit.standard_errors / fit.spread) ** 2, 0))
-        fit = _update_noise(rows, fit, trust, rows.margin - fit.predict(rows), fitted, least_noise)
+        fitted = jnp.sum(
+            jnp.where(prior.present, 1 - (moved.standard_errors / moved.spread) ** 2, 0)
+        )
+        # A heavy row drags its items until it fits, so its residual says little about the noise.
+        leverage = jnp.minimum(
+            trust * sum(rows.ends((moved.standard_errors / moved.noise) ** 2)), 1
+        )
+        residuals = rows.margin - moved.predict(rows)
+        fit = _update_noise(rows, moved, trust, residuals, leverage, least_noise)
         settled = fit.converged & (jnp.abs(fit.noise - before.noise) < 0.01 * fit.noise)
         # With few sound rows each, items can settle on outliers that happen to agree. And an item
         # that starts far from its place finds all its rows to be outliers.
@@ -132,7 +140,10 @@ def fit_mixture(rows: Comparisons, start: Fit, prior: Prior, degrees: Array, wid
             lambda: (fit.scores, cursor),
         )
         spread = _spread(scores, fitted, fit.noise) * wider
-        return fit._replace(scores=scores, spread=spread, converged=settled & ~reseating), cursor
+        fit = fit._replace(scores=scores, spread=spread, converged=settled & ~reseating)
+        # The model can swing between two states for ever. Held still, it lets the scores settle.
+        held = before._replace(scores=scores, advantage=fit.advantage, converged=moved.converged)
+        return choose(done < _MOST_ROUNDS // 2, fit, held), cursor
 
     return _until_settled(improve, start, jnp.zeros(rows.n, jnp.int32))
 
@@ -175,11 +186,19 @@ def with_runaways_placed(rows: Comparisons, fit: Fit, degrees: Array, prior: Pri
 
 
 def _update_noise(
-    rows: Comparisons, fit: Fit, trust: Array, residuals: Array, fitted: Array, least_noise: Array
+    rows: Comparisons,
+    fit: Fit,
+    trust: Array,
+    residuals: Array,
+    leverage: Array | float,
+    least_noise: Array,
 ) -> Fit:
     trusted, squares = jnp.sum(trust), jnp.sum(trust * residuals**2)
-    noise = jnp.maximum(jnp.sqrt(squares / jnp.maximum(trusted - fitted, 1)), least_noise)
-    share = jnp.clip(1 - ratio(trusted, jnp.sum(rows.weight)), 1e-4, 0.95)
+    noise = jnp.maximum(
+        jnp.sqrt(squares / jnp.maximum(jnp.sum(trust * (1 - leverage)), 1)), least_noise
+    )
+    # A couple of doubtful rows are only the noise's tail, and distrusting them loses accuracy.
+    share = jnp.clip(1 - ratio(trusted + 2, jnp.sum(rows.weight)), 1e-4, 0.95)
     return fit._replace(
         standard_errors=fit.standard_errors * noise / fit.noise,
         noise=noise,

@@ -29,6 +29,7 @@ from syncrank_jax.ranking.synchronise import (
     spectral_phases,
     to_phases,
 )
+from syncrank_jax.sync.iteration import choose
 from syncrank_jax.sync.power import gpm
 
 # A start need not be exact, since refinement follows.
@@ -67,12 +68,13 @@ def syncrank(rows: Comparisons, *, win_loss: bool = False) -> Fit:
     def attempt(state: tuple[Fit, Array, Array]) -> tuple[Fit, Array, Array]:
         """Start from least squares first, then from eigenvectors at a wide and a narrow scale."""
         best, best_likelihood, number = state
-        scale = jnp.where(number < 2, wide, 0.75)
+        narrow = jnp.maximum(0.75, 0.6 * jnp.ptp(best.scores))  # the field stays within one turn
+        scale = jnp.where(number < 2, wide, narrow)
         phases = lax.cond(number == 0, partial(to_phases, rough), eigenvector, scale)
         fit = _refine(rows, climb(phases, scale), degrees, prior, win_loss)
         likelihood = log_likelihood(rows, fit)
         wins = (number == 0) | (likelihood > best_likelihood + 1e-3)
-        kept = jax.tree.map(partial(jnp.where, wins), (fit, likelihood), (best, best_likelihood))
+        kept = choose(wins, (fit, likelihood), (best, best_likelihood))
         return *kept, number + 1
 
     def is_worth_another(state: tuple[Fit, Array, Array]) -> Array:
