@@ -1,5 +1,6 @@
 """From what users pass to what solvers take, with the checks that can be made on the way."""
 
+import math
 import sys
 from typing import Any
 
@@ -12,17 +13,27 @@ from syncrank_jax.errors import InputError
 from syncrank_jax.sync.operators import Dense, MatrixFree, Operator, Sparse, matmul
 from syncrank_jax.sync.planes import Planes, scrambled
 
+NOT_FINITE = "The matrix holds NaN or infinity, or its entries are too large to add up."
 _NOT_HERMITIAN = (
     "The matrix is not Hermitian: C[j, i] must be the conjugate of C[i, j]. "
     "Fill in both triangles, or pass (C + C.conj().T) / 2."
 )
 _SINGLE_PRECISION_RANGE = (1e-30, 1e30)  # leaves room for sums and for small vector entries
+_SPARSE_DENSITY = 0.03  # below it, a list of edges multiplies faster than the array
 
 
 def known_true(condition: Array | bool) -> bool:
     """Whether `condition` holds, as far as can be told: under `jit` or `vmap` it cannot."""
     try:
         return bool(condition)
+    except jax.errors.ConcretizationTypeError:
+        return False
+
+
+def known_not_finite(number: Array | float) -> bool:
+    """Whether a scalar is NaN or infinite, as far as can be told."""
+    try:
+        return not math.isfinite(number)
     except jax.errors.ConcretizationTypeError:
         return False
 
@@ -42,6 +53,31 @@ def as_operator(matrix: Any) -> Operator:
     return Dense(array)
 
 
+def is_skew(operator: Operator) -> Array | bool:
+    """What `as_operator` refuses as not Hermitian, for use where it cannot: under `jit`."""
+    if isinstance(operator, Dense):
+        return _is_skew(operator.matrix)
+    return isinstance(operator, MatrixFree) and _acts_skew(operator)
+
+
+def sparse_if_faster(operator: Operator) -> Operator:
+    """The edges of a stored matrix that is nearly all zeros. It cannot be used under `jit`."""
+    if not isinstance(operator, Dense) or operator.n < 128:
+        return operator
+    matrix = np.asarray(operator.matrix)
+    for rows in (matrix[:: operator.n // 8], matrix):  # a few rows dismiss most matrices
+        filled = rows != 0
+        if np.count_nonzero(filled) > _SPARSE_DENSITY * rows.size:
+            return operator
+    rows, columns = np.divmod(np.flatnonzero(filled).astype(np.int64), operator.n)
+    edges = _upper_edges(rows, columns, matrix[rows, columns])
+    # Padding to one of a few lengths lets similar graphs share a compiled program.
+    count = len(edges[0])
+    padding = -count % 2 ** max(count.bit_length() - 4, 0) if count else 1
+    first, second, values = (jnp.asarray(np.pad(part, (0, padding))) for part in edges)
+    return Sparse(first, second, values, operator.n)
+
+
 def as_vector(name: str, vector: Any, operator: Operator) -> Array:
     """Check that `vector` has one entry for each row of `operator`."""
     array = _floating(vector, name)
@@ -59,6 +95,17 @@ def check_stopping(tol: Array | float | None, max_iter: Array | int) -> None:
     for name, value in (("tol", tol), ("max_iter", max_iter)):
         if value is not None and known_true(value < 0):
             raise InputError(f"{name} must not be negative, but is {value}.")
+
+
+def check_gap(gap: Array | float, operator: Operator) -> None:
+    least = 8 * float(jnp.finfo(operator.real_dtype).eps)
+    if np.ndim(gap) != 0 or known_not_finite(gap) or known_true(gap <= 0) or known_true(gap >= 1):
+        raise InputError(f"gap must be one number between 0 and 1, not {gap}.")
+    if known_true(gap < least):
+        raise InputError(
+            f"A gap of {gap:.1e} is below the rounding of {operator.real_dtype}, {least:.1e}. "
+            "Double precision needs jax.config.update('jax_enable_x64', True) and a 64-bit matrix."
+        )
 
 
 def _floating(values: Any, name: str) -> Array:
@@ -112,15 +159,25 @@ def _from_scipy(matrix: Any) -> Sparse:
     _check_square(matrix.shape)
     matrix = matrix.tocsr().astype(np.result_type(matrix.dtype, np.float32))
     entries = matrix.tocoo()
-    upper = entries.row <= entries.col
-    rows, columns = entries.row[upper], entries.col[upper]
-    values = _floating(entries.data[upper] / (1 + (rows == columns)).astype("f4"), "The matrix")
+    rows, columns, data = _upper_edges(entries.row, entries.col, entries.data)
+    values = _floating(data, "The matrix")
     if abs(matrix - matrix.conj().T).max() > _skew_allowance(values.dtype) * abs(matrix).max():
         raise InputError(_NOT_HERMITIAN)
     return Sparse(jnp.asarray(rows), jnp.asarray(columns), values, matrix.shape[0])
 
 
+def _upper_edges(
+    rows: np.ndarray, columns: np.ndarray, values: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """From the entries of a Hermitian matrix to the edges of a `Sparse`."""
+    upper = rows <= columns
+    rows, columns = rows[upper].astype(np.int32), columns[upper].astype(np.int32)
+    return rows, columns, values[upper] / (1 + (rows == columns)).astype("f4")
+
+
 def _check_operator(operator: Operator) -> None:
+    if isinstance(operator, Dense):
+        as_operator(operator.matrix)
     if isinstance(operator, Sparse):
         shapes = {jnp.shape(a) for a in (operator.rows, operator.columns, operator.values)}
         if len(shapes) != 1 or len(shapes.pop()) != 1:

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 from jax.typing import DTypeLike
 
 from syncrank_jax.sync.planes import Planes
@@ -21,6 +21,14 @@ STATIC = {"static": True}  # marks a field that fixes shapes or code, not values
 def matmul(a: Array, b: Array) -> Array:
     """`a @ b` in full precision. By default GPUs and TPUs would round the factors."""
     return jnp.matmul(a, b, precision="highest")
+
+
+def careful_sum(values: Array) -> Array:
+    """The sum of a real vector to within its last bit, in whatever order the compiler adds."""
+    # Adding a large number rounds to a grid so coarse that sums on it are exact.
+    large = 4 * jnp.sum(jnp.abs(values))
+    coarse = (values + large) - large
+    return jnp.sum(coarse) + jnp.sum(values - coarse)
 
 
 class Operator(ABC):
@@ -48,8 +56,39 @@ class Operator(ABC):
         """
         return self, jnp.zeros((), self.real_dtype)
 
+    def for_blocks(self) -> "Operator":
+        """The same matrix, laid out once so that `apply` takes (n, p) planes. It has no memory."""
+        return _ColumnByColumn(self)
+
+    def dense(self) -> Array:
+        """The (n, n) array. An operator with a memory has none."""
+
+        def column(index: Array) -> Array:
+            unit = (jnp.arange(self.n, dtype=jnp.int32) == index).astype(self.real_dtype)
+            return self @ unit
+
+        return lax.map(column, jnp.arange(self.n, dtype=jnp.int32), batch_size=32).conj()
+
     def __matmul__(self, x: Array) -> Array:
         return self.apply(Planes.of(x), self.blank_memory())[0].complex()
+
+
+@dataclass(frozen=True)
+class Derived(Operator):
+    """An operator made from another, whose size, precision and memory it shares."""
+
+    base: Operator
+
+    @property
+    def n(self) -> int:
+        return self.base.n
+
+    @property
+    def real_dtype(self) -> jnp.dtype:
+        return self.base.real_dtype
+
+    def blank_memory(self) -> Memory:
+        return self.base.blank_memory()
 
 
 @jax.tree_util.register_dataclass
@@ -75,7 +114,16 @@ class Dense(Operator):
 
     def split_diagonal(self) -> tuple["Dense", Array]:
         rest = jnp.where(jnp.eye(self.n, dtype=bool), 0, self.matrix)
-        return Dense(rest), jnp.sum(jnp.real(jnp.diagonal(self.matrix)))
+        return Dense(rest), careful_sum(jnp.real(jnp.diagonal(self.matrix)))
+
+    def for_blocks(self) -> Operator:
+        if not jnp.iscomplexobj(self.matrix):
+            return _RealBlocks(self)
+        parts = Planes.of(self.matrix)
+        return _ComplexBlocks(self, *lax.optimization_barrier((parts, parts.re + parts.im)))
+
+    def dense(self) -> Array:
+        return self.matrix
 
 
 @jax.tree_util.register_dataclass
@@ -114,7 +162,22 @@ class Sparse(Operator):
     def split_diagonal(self) -> tuple["Sparse", Array]:
         is_loop = self.rows == self.columns
         rest = Sparse(self.rows, self.columns, jnp.where(is_loop, 0, self.values), self.size)
-        return rest, 2 * jnp.sum(jnp.where(is_loop, jnp.real(self.values), 0))
+        return rest, 2 * careful_sum(jnp.where(is_loop, jnp.real(self.values), 0))
+
+    def both_ways(self) -> tuple[Array, Array, Array]:
+        """The rows, columns and values of the entries in both triangles."""
+        return (
+            jnp.concatenate([self.rows, self.columns]),
+            jnp.concatenate([self.columns, self.rows]),
+            jnp.concatenate([self.values, self.values.conj()]),
+        )
+
+    def for_blocks(self) -> Operator:
+        return _SparseBlocks(self, *self.both_ways())
+
+    def dense(self) -> Array:
+        rows, columns, values = self.both_ways()
+        return jnp.zeros((self.n, self.n), values.dtype).at[rows, columns].add(values)
 
 
 @jax.tree_util.register_dataclass
@@ -148,3 +211,57 @@ class MatrixFree(Operator):
     def apply(self, x: Planes, memory: Memory) -> tuple[Planes, Memory]:
         vector = x.complex()
         return Planes.of(self.matvec(self.parameters, vector).astype(vector.dtype)), memory
+
+
+def side_by_side(block: Planes) -> Array:
+    """(n, p) planes as one real (n, 2p) array."""
+    return jnp.concatenate([block.re, block.im], axis=1)
+
+
+def halves(block: Array) -> Planes:
+    """The inverse of `side_by_side`."""
+    width = block.shape[1] // 2
+    return Planes(block[:, :width], block[:, width:])
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class _ColumnByColumn(Derived):
+    def apply(self, x: Planes, memory: Memory) -> tuple[Planes, Memory]:
+        return jax.vmap(lambda column: self.base.apply(column, ())[0], 1, 1)(x), memory
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class _RealBlocks(Derived):
+    def apply(self, x: Planes, memory: Memory) -> tuple[Planes, Memory]:
+        return halves(matmul(self.base.dense(), side_by_side(x))), memory
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class _ComplexBlocks(Derived):
+    """Three real products in place of four."""
+
+    parts: Planes
+    sum_of_parts: Array
+
+    def apply(self, x: Planes, memory: Memory) -> tuple[Planes, Memory]:
+        re_re, im_im = matmul(self.parts.re, x.re), matmul(self.parts.im, x.im)
+        all_four = matmul(self.sum_of_parts, x.re + x.im)
+        return Planes(re_re - im_im, all_four - re_re - im_im), memory
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class _SparseBlocks(Derived):
+    rows: Array
+    columns: Array
+    values: Array
+
+    def apply(self, x: Planes, memory: Memory) -> tuple[Planes, Memory]:
+        block = side_by_side(x)
+        terms = self.values.real[:, None] * block[self.columns]
+        if jnp.iscomplexobj(self.values):
+            terms += self.values.imag[:, None] * side_by_side(Planes(-x.im, x.re))[self.columns]
+        return halves(jnp.zeros_like(block).at[self.rows].add(terms)), memory

@@ -1,0 +1,194 @@
+"""Upper bounds on the SDP `max tr(CX), diag X = 1, X PSD`, proved by Cholesky factorisation.
+
+For any real y, if the slack matrix `S = diag(y) - C` has no eigenvalue below `-shift`, then the
+optimum is at most `sum(y) + n shift`. Nothing need have converged for that to hold.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from syncrank_jax.sync.eigenvector import RayleighAscent
+from syncrank_jax.sync.iteration import Tree, iterate
+from syncrank_jax.sync.operators import Dense, Derived, Memory, Operator, careful_sum
+from syncrank_jax.sync.planes import Planes, scrambled
+
+LARGEST_FORMED_N = 8192  # 512 MiB and some seconds in complex64
+
+# Allowances for rounding, in units of the dtype's epsilon. They are measured, not worst-case.
+_FACTORISATION_ROUNDING = 2  # of each diagonal entry
+_SUM_ROUNDING = 2  # of the objective
+_SEPARATION = 16  # of the largest weight
+
+_SEARCH_TOL = 1e-4
+_MOST_WIDENINGS = 40
+
+
+def has_memory(operator: Operator) -> bool:
+    """Whether the operator is sampled as it is queried, so that it can never be formed."""
+    return bool(jax.tree.leaves(jax.eval_shape(operator.blank_memory)))
+
+
+def can_factor(operator: Operator) -> bool:
+    if isinstance(operator, Dense):
+        return True
+    return operator.n <= LARGEST_FORMED_N and not has_memory(operator)
+
+
+def when(condition: Array, update: Callable[[Tree], Tree], value: Tree) -> Tree:
+    """`update(value) if condition else value`. Unlike `cond`, `vmap` skips it if every lane can."""
+    return lax.while_loop(
+        lambda carry: carry[0],
+        lambda carry: (jnp.array(False), update(carry[1])),
+        (condition, value),
+    )[1]
+
+
+class Dual(NamedTuple):
+    """The y of a feasible point Y: `y[i] = Re <Y[i], (CY)[i]>`, which sum to its objective."""
+
+    weights: Array
+    trace: Array  # of the diagonal that was split off C
+
+    @property
+    def eps(self) -> float:
+        return float(jnp.finfo(self.weights.dtype).eps)
+
+    @property
+    def objective(self) -> Array:
+        return careful_sum(self.weights) + self.trace
+
+    @property
+    def size(self) -> Array:
+        """What gaps are relative to. The objective alone would not do, as it may be zero."""
+        return jnp.maximum(jnp.abs(self.objective), jnp.abs(self.objective - self.trace))
+
+    @property
+    def rounding(self) -> Array:
+        """What every bound adds for the rounding of its own arithmetic."""
+        in_rows = _FACTORISATION_ROUNDING * jnp.sum(jnp.abs(self.weights))
+        return self.eps * (in_rows + _SUM_ROUNDING * self.size)
+
+    def shift_for(self, gap: Array) -> Array:
+        """The shift whose bound is within `gap`, even as the caller will round it."""
+        return ((gap - self.eps) * self.size - self.rounding) / len(self.weights)
+
+    def bound(self, operator: Operator, shift: Array) -> Array:
+        """The upper bound that `shift` gives if the factorisation proves it, and else infinity."""
+        proved = _is_positive_definite(operator.dense(), self.weights + shift)
+        excess = len(self.weights) * shift + self.rounding
+        return jnp.where(proved, self.objective + excess, jnp.inf)
+
+    def widened_bound(self, operator: Operator, shift: Array, bound: Array) -> Array:
+        """`bound` if it is finite, or else the first that holds as `shift` is doubled."""
+
+        def unproved(carry: tuple[Array, Array]) -> Array:
+            tries, bound = carry
+            return jnp.isinf(bound) & jnp.isfinite(shift) & (tries < _MOST_WIDENINGS)
+
+        def widen(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+            return carry[0] + 1, self.bound(operator, shift * jnp.exp2(carry[0]))
+
+        return lax.while_loop(unproved, widen, (jnp.zeros_like(shift), bound))[1]
+
+
+class RankOne(NamedTuple):
+    """A unit-modulus x with its dual point."""
+
+    x: Planes
+    dual: Dual
+    imbalance: Array  # |Sx|, which is zero where x is stationary
+
+    @staticmethod
+    def of(x: Planes, pull: Planes, trace: Array) -> "RankOne":
+        """From `pull = conj(x) Cx`."""
+        unit = jnp.maximum(pull.largest(), jnp.finfo(pull.re.dtype).tiny)
+        return RankOne(x, Dual(pull.re, trace), unit * jnp.sqrt(jnp.sum((pull.im / unit) ** 2)))
+
+    @property
+    def largest_weight(self) -> Array:
+        return jnp.max(jnp.abs(self.dual.weights))
+
+    @property
+    def separation(self) -> Array:
+        """How far above zero the second eigenvalue of S must be for its sign to be trusted."""
+        return _SEPARATION * self.dual.eps * self.largest_weight + self.imbalance
+
+    @property
+    def lift(self) -> Planes:
+        """The v for which `S + v v*` has the null vector x lifted out of the way."""
+        return self.x * jnp.sqrt(self.largest_weight / len(self.x.re))
+
+    def separated_bound(self, operator: Operator) -> Array:
+        """An upper bound if S is proved to exceed `separation` away from x, and else infinity.
+
+        `x* S x` is zero, so the least eigenvalue of S is then at least `-imbalance / n`.
+        """
+        n, dual = operator.n, self.dual
+        diagonal = dual.weights - self.separation
+        proved = _is_positive_definite(operator.dense(), diagonal, self.lift)
+        # Along x the factorisation checks nothing, so the product's own rounding counts.
+        excess = self.imbalance + dual.rounding * max(1, n**0.5 / 8)
+        proved &= (self.largest_weight > 0) | (n == 1)
+        return jnp.where(proved, dual.objective + excess, jnp.inf)
+
+
+def _is_positive_definite(matrix: Array, diagonal: Array, lift: Planes | None = None) -> Array:
+    """Whether `diag(diagonal) - matrix + lift lift*` has a Cholesky factor, or is zero."""
+    largest = jnp.max(jnp.abs(diagonal))
+    inverse = 1 / jnp.maximum(largest, jnp.finfo(diagonal.dtype).tiny)
+    diagonal = jnp.where(largest == 0, 1, diagonal * inverse)
+    on_diagonal = jnp.where(jnp.eye(len(diagonal), dtype=bool), diagonal[:, None], 0)
+    slack = Planes.of(matrix) * -inverse
+    if lift is not None:
+        lift = lift * jnp.sqrt(inverse)
+        column = Planes(lift.re[:, None], lift.im[:, None])
+        slack += column * Planes(lift.re[None, :], -lift.im[None, :])
+    formed = slack.re + on_diagonal
+    if lift is not None or jnp.iscomplexobj(matrix):
+        formed = lax.complex(formed, slack.im)
+    # The transpose has the same eigenvalues, and is the layout that LAPACK takes with no copy.
+    factor = lax.linalg.cholesky(formed.T, symmetrize_input=False)
+    return jnp.all(jnp.isfinite(jnp.diagonal(factor).real))  # failure is marked by NaN
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class _NegatedSlack(Derived):
+    weights: Array
+    lift: Planes | None
+
+    def apply(self, x: Planes, memory: Memory) -> tuple[Planes, Memory]:
+        product, memory = self.base.apply(x, memory)
+        if self.lift is not None:
+            product -= self.lift * (self.lift.conj() * x).sum()
+        return product - x * self.weights, memory
+
+
+class LeastEigenvalue(NamedTuple):
+    """A Rayleigh quotient of S. It can prove S indefinite, but never positive."""
+
+    value: Array  # at least the true one, to within `rounding`
+    error: Array  # some eigenvalue is this near
+    rounding: Array
+
+
+def least_eigenvalue(
+    operator: Operator,
+    dual: Dual,
+    products: Array | int,
+    memory: Memory,
+    lift: Planes | None = None,
+) -> tuple[LeastEigenvalue, Memory]:
+    """Search for the least eigenvalue of `S + lift lift*`, in at most so many products."""
+    start = scrambled(operator.n, operator.real_dtype)
+    state = RayleighAscent.start(start, _SEARCH_TOL, products - 1)
+    state, memory = iterate(_NegatedSlack(operator, dual.weights, lift), state, memory)
+    norm = jnp.sqrt(state.size_squared) * state.progress.scale
+    rounding = _SEPARATION * dual.eps * (norm + jnp.max(jnp.abs(dual.weights)))
+    value = -state.value * state.progress.scale
+    return LeastEigenvalue(value, state.progress.residual * norm, rounding), memory
