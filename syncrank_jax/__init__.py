@@ -30,6 +30,7 @@ _PUBLIC = {
     "models.comparisons": ["ero_model", "mun_model"],
     "ranking.api": ["aggregate", "aggregate_lists", "rank"],
     "ranking.comparisons": ["Comparisons"],
+    "ranking.differentiable": ["differentiable_scores"],
     "ranking.methods": ["METHODS", "score_items"],
     "ranking.reading.inputs": ["read_results"],
     "ranking.report": ["Ranking"],

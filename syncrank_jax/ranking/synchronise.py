@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from syncrank_jax.ranking.comparisons import Comparisons, Scores, centred, quantile, ratio
+from syncrank_jax.ranking.comparisons import Comparisons, Scores, quantile, ratio
 from syncrank_jax.ranking.cut import best_cut
 from syncrank_jax.ranking.laplacian import fit_margins
 from syncrank_jax.sync.eigenvector import leading_eigenvector
@@ -35,6 +35,13 @@ def rough_scores(rows: Comparisons, degrees: Array, unit: Array) -> Array:
     """Least squares on clipped margins. Their range says how wide the half circle must be."""
     clipped = rows.with_rows(margin=jnp.clip(rows.margin / unit, -1, 1))
     return fit_margins(clipped, degrees, ridge=0.0, tol=1e-3).scores * unit
+
+
+def automatic_scale(rows: Comparisons, unit: Array, rough: Array) -> Array:
+    """Return the margin that is half a turn: the range of the `rough` scores, if that is enough."""
+    # Where the largest margin is common, as in win/loss data, it must stay well under a turn.
+    least = jnp.where(unit >= jnp.max(rows.sizes()), 4, 1.5) * unit
+    return jnp.maximum(least, jnp.ptp(rough))
 
 
 def embed(rows: Comparisons, scale: Array) -> Sparse:
@@ -83,14 +90,13 @@ def synchronise(rows: Comparisons, *, solver: str = "gpm", scale: str | float = 
     unit = margin_unit(rows)
     rough = rough_scores(rows, degrees, unit)
     if scale == "auto":
-        # Where the largest margin is common, as in win/loss data, it must stay well under a turn.
-        least = jnp.where(unit >= jnp.max(rows.sizes()), 4, 1.5) * unit
-        half_turn = jnp.maximum(least, jnp.ptp(rough))
+        half_turn = automatic_scale(rows, unit, rough)
     else:
-        half_turn = jnp.maximum(count - 1, 1) if scale == "paper" else jnp.full_like(unit, scale)
+        is_paper = isinstance(scale, str)
+        half_turn = jnp.maximum(count - 1, 1) if is_paper else jnp.full_like(unit, float(scale))
 
     if solver == "sdp":
-        from syncrank_jax.sync.sdp import solve_sdp
+        from syncrank_jax.sync.sdp import solve_sdp  # slow to import, and seldom needed
 
         relaxed = solve_sdp(embed(rows, half_turn))
         phases, converged = relaxed.x, relaxed.converged
@@ -105,7 +111,7 @@ def synchronise(rows: Comparisons, *, solver: str = "gpm", scale: str | float = 
             climbed = gpm(embed(rows, half_turn), x0=jnp.where(is_better, phases, guess))
             phases, converged = climbed.x, climbed.converged
     scores = best_cut(rows, jnp.angle(phases), present) * (half_turn / math.pi)
-    return Scores(centred(scores, present), converged)
+    return Scores(scores, converged | (count == 0))
 
 
 def _misfit(rows: Comparisons, phases: Array, scale: Array) -> Array:

@@ -6,10 +6,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from syncrank_jax.sync.derivatives import eigenpair_of
 from syncrank_jax.sync.inputs import as_operator, as_vector, check_stopping, planes_like
 from syncrank_jax.sync.iteration import DEFAULT_MAX_ITER, Progress, iterate
 from syncrank_jax.sync.operators import Operator
 from syncrank_jax.sync.planes import Planes, scrambled
+from syncrank_jax.sync.tracing import varying_with, with_closure_exposed
 
 
 class Eigenpair(NamedTuple):
@@ -93,6 +95,9 @@ def leading_eigenvector(
 ) -> Eigenpair:
     """The eigenvector of a Hermitian matrix for its largest eigenvalue, from products alone.
 
+    `vector` and `value` are differentiable in the matrix. Their derivatives are NaN if the solver
+    did not converge or the eigenvalue is repeated.
+
     Args:
         matrix: an (n, n) array, a SciPy sparse matrix or an `Operator`.
         x0: the start. It must not be orthogonal to the answer; the default is a scrambled vector.
@@ -115,6 +120,12 @@ def solve_eigenvector(
     operator: Operator, x0: Array | None, tol: Array | float | None, max_iter: Array | int
 ) -> Eigenpair:
     """`leading_eigenvector` for arguments that are already checked."""
-    start = scrambled(operator.n, operator.real_dtype) if x0 is None else planes_like(x0, operator)
-    state = RayleighAscent.start(start, tol, max_iter)
-    return iterate(operator, state, operator.blank_memory())[0].result()
+    operator = with_closure_exposed(operator)
+    fixed, x0, tol, max_iter = lax.stop_gradient((operator, x0, tol, max_iter))
+    start = scrambled(fixed.n, fixed.real_dtype) if x0 is None else planes_like(x0, fixed)
+    state = varying_with(fixed, RayleighAscent.start(start, tol, max_iter))
+    state, _ = iterate(fixed, state, fixed.blank_memory())
+    pair, size = state.result(), jnp.sqrt(state.size_squared) * state.progress.scale
+    residual = jnp.where(pair.converged, pair.residual, jnp.nan)
+    vector, value = eigenpair_of(operator, pair.vector, pair.value, size, residual)
+    return pair._replace(vector=vector, value=value)

@@ -5,15 +5,17 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from syncrank_jax.errors import InputError
+from syncrank_jax.sync.derivatives import phases_of
 from syncrank_jax.sync.eigenvector import solve_eigenvector
 from syncrank_jax.sync.inputs import as_operator, as_vector, check_stopping, planes_like
 from syncrank_jax.sync.iteration import DEFAULT_MAX_ITER, Progress, choose, iterate
 from syncrank_jax.sync.momentum import secant_step
 from syncrank_jax.sync.operators import Operator
 from syncrank_jax.sync.planes import Planes, scrambled
+from syncrank_jax.sync.tracing import varying_with, with_closure_exposed
 
 _LEAST_STIFFNESS = 1e-5  # relative to the first product; keeps a zero row where it is
 _NUDGE = 1e-2  # radians
@@ -150,6 +152,9 @@ def gpm(
 ) -> Phases:
     """Climb `x* C x` over vectors with `|x[i]| = 1`, by the step `x <- phase(Cx + shift x)`.
 
+    `x` and `objective` are differentiable in the matrix. Their derivatives are NaN if the solver
+    did not converge or the maximum is not isolated, as on a disconnected graph.
+
     Args:
         matrix: an (n, n) Hermitian array, a SciPy sparse matrix or an `Operator`.
         x0: the start, of which only the phases count. The default is the leading eigenvector.
@@ -184,16 +189,20 @@ def solve_phases(
     momentum: bool = True,
 ) -> Phases:
     """`gpm` for arguments that are already checked."""
+    operator = with_closure_exposed(operator)
+    fixed, x0, tol, max_iter, shift = lax.stop_gradient((operator, x0, tol, max_iter, shift))
     trace: Array | float = 0.0
     if shift is None:  # a given shift is relative to the matrix as it stands
-        operator, trace = operator.split_diagonal()
-    start = _spectral_start(operator) if x0 is None else planes_like(x0, operator)
+        fixed, trace = fixed.split_diagonal()
+    start = _spectral_start(fixed) if x0 is None else planes_like(x0, fixed)
     state: MomentumAscent | ShiftedPower
     if momentum:
         state = MomentumAscent.start(start, tol, max_iter)
     else:
         state = ShiftedPower.start(start, tol, max_iter, shift)
-    return iterate(operator, state, operator.blank_memory())[0].result(trace)
+    found = iterate(fixed, varying_with(fixed, state), fixed.blank_memory())[0].result(trace)
+    x, objective = phases_of(operator, found.x, found.objective, found.converged)
+    return found._replace(x=x, objective=objective)
 
 
 def _spectral_start(operator: Operator) -> Planes:

@@ -1,0 +1,41 @@
+"""What lets a solver sit inside its caller's `grad` and `shard_map`."""
+
+from dataclasses import replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from syncrank_jax.sync.iteration import Tree, choose
+from syncrank_jax.sync.operators import MatrixFree, Operator
+
+
+def with_closure_exposed(operator: Operator) -> Operator:
+    """Move the traced arrays that a `matvec` closes over into its parameters.
+
+    A derivative rule sees only its arguments, and would take the others for constants.
+    """
+    if not isinstance(operator, MatrixFree):
+        return operator
+    vector = jnp.zeros(operator.n, jnp.promote_types(operator.real_dtype, jnp.complex64))
+    vector = varying_with(operator, vector)
+    matvec, hidden = jax.closure_convert(operator.matvec, operator.parameters, vector)
+    if not hidden:
+        return operator
+
+    def exposed(parameters: Any, x: Array) -> Array:
+        return matvec(parameters[0], x, *parameters[1])
+
+    return replace(operator, matvec=exposed, parameters=(operator.parameters, hidden))
+
+
+def varying_with(inputs: Any, state: Tree) -> Tree:
+    """The same `state`, typed as differing between devices wherever it or `inputs` does.
+
+    `shard_map` refuses a loop whose state starts as a constant. The compiler removes all this.
+    """
+    if not jax.sharding.get_abstract_mesh().manual_axes:
+        return state
+    flags = [jnp.any(leaf != leaf) for leaf in jax.tree.leaves((inputs, state))]
+    return choose(jnp.any(jnp.array(flags)), state, state)
