@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 FolderArgument = Annotated[Path, typer.Argument(help="The --out folder of a sweep.")]
 
 # The statistics that fit a terminal's width. CSV and JSON have them all.
-_HEADLINE = ("tau_mean", "tau_se", "exact_mean", "overlap_mean", "tight_mean")
+_HEADLINE = ("tau_mean", "tau_se", "exact_mean", "overlap_mean", "tight_mean", "gap_mean")
 
 
 def show(
@@ -45,8 +45,14 @@ def print_sweep(table: pd.DataFrame, format: Format) -> None:
 
 def draw_figures(folder: Path, metric: str = "tau") -> None:
     from syncrank_jax.plots.sweep import plot_sweep
+    from syncrank_jax.plots.tightness import plot_tightness
 
-    for path in plot_sweep(_load(folder), folder.expanduser(), metric):
+    table = _load(folder)
+    paths = plot_sweep(table, folder.expanduser(), metric)
+    if "tight_mean" in table:
+        plot_tightness(table, folder.expanduser() / "tightness")
+        paths.append(folder.expanduser() / "tightness.png")
+    for path in paths:
         print(f"Wrote {path}", file=sys.stderr)
 
 

@@ -42,10 +42,13 @@ def sweep(
         _option(
             "--estimator",
             "--method",
-            help="gpm (default), eigenvector, or the paper's plain-gpm. "
+            help="gpm (default), eigenvector, sdp, or the paper's plain-gpm. "
             "For ero and mun, any method of `syncrank rank`.",
         ),
     ] = None,
+    certify: Annotated[
+        bool, _option("--certify", help="Add how often the SDP is tight, and the gap to its value.")
+    ] = False,
     solver: Annotated[
         str | None, _option(help="For SyncRank on ero and mun: eigenvector, gpm or sdp.")
     ] = None,
@@ -86,6 +89,7 @@ def sweep(
     settings = {
         "estimator": estimator,
         "edge_probability": edge_probability,
+        "certify": certify or None,
         "solver": solver,
         "shared_noise": shared_noise,
         "noise": noise,

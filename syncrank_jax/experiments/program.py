@@ -8,15 +8,13 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from syncrank_jax.sync.iteration import PLAIN_SUMS
+
 Trial = Callable[..., Any]
 """`trial(key, *args)`: a pure function of one trial, which returns a pytree of arrays."""
 
 _OUTPUT_BYTES = 2**18  # of one call; small, since every call clears and copies all of it
 _MOST_TRIALS_IN_A_CALL = 2**14
-
-# XLA's CPU back end sums in a tree, through memory. Plain vectorised sums are ten times faster,
-# and as accurate until vectors grow long.
-_PLAIN_SUMS: dict[str, str | bool] = {"xla_disable_hlo_passes": "tree_reduction_rewriter"}
 
 
 class Program(NamedTuple):
@@ -80,7 +78,7 @@ def _compile(
     numbers, count = (jax.ShapeDtypeStruct(shape, jnp.int32) for shape in ((capacity,), ()))
     here = jax.NamedSharding(jax.sharding.Mesh([device], "device"), jax.P())
     lowered = jax.jit(run, in_shardings=here, out_shardings=here).lower(key, numbers, count, args)
-    compiled = lowered.compile(_PLAIN_SUMS if plain_sums else None)
+    compiled = lowered.compile(PLAIN_SUMS if plain_sums else None)
     usage = compiled.memory_analysis()
     held = usage.temp_size_in_bytes + usage.output_size_in_bytes if usage else 0
     return Program(compiled, capacity, held, result)

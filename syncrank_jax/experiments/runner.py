@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from threadpoolctl import threadpool_limits
 
 from syncrank_jax.errors import InputError, whole_number
 from syncrank_jax.experiments.hosts import share_between_hosts
@@ -102,6 +103,8 @@ class Runner:
     def _stream_here(self, numbers: range | np.ndarray) -> Generator[Any, None, None]:
         pending: deque[tuple[np.ndarray, Future[Any]]] = deque()
         pool = ThreadPoolExecutor(self.workers)
+        # LAPACK's own threads would spin against the workers, making trials 1,000 times slower.
+        blas = threadpool_limits(1 if self.workers > 1 else None, "blas")
         try:
             while len(numbers) or pending:
                 while len(numbers) and len(pending) < 2 * self.workers:
@@ -118,6 +121,7 @@ class Runner:
                 yield rows
         finally:
             pool.shutdown(cancel_futures=True)
+            blas.restore_original_limits()
 
     def _run_chunk(self, numbers: np.ndarray) -> Any:
         program, (key, args) = place = self._idle.get()

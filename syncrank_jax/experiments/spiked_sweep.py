@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple
 
@@ -12,9 +12,11 @@ import numpy as np
 from syncrank_jax.errors import InputError, one_of, whole_number
 from syncrank_jax.experiments.grid import Batch, Cell, rounded
 from syncrank_jax.experiments.spiked_trial import Levels, SpikedTrial
+from syncrank_jax.experiments.tightness import ESTIMATE_PRODUCTS
+from syncrank_jax.sync.dual import LARGEST_FORMED_N
 from syncrank_jax.sync.iteration import finest_tolerance
 
-ESTIMATORS = ("gpm", "eigenvector", "plain-gpm")
+ESTIMATORS = ("gpm", "eigenvector", "plain-gpm", "sdp")
 LARGEST_SIGMA = 1e20
 
 _COARSEST_TOLERANCE = 1e-3
@@ -29,11 +31,12 @@ class Layout(NamedTuple):
     levels_per_batch: int  # levels that one draw of the noise serves
     width: int  # levels in one product
     compress_from_n: float
+    defers_sdp: bool = False  # trials that run in step would all wait for one SDP
 
 
 # A CPU takes one trial at a time, so it can refill lanes: one SIMD register of them. An accelerator
 # runs many trials in step, and all wait for the slowest, so it keeps levels of like difficulty apart.
-LAYOUTS = {"cpu": Layout(128, 8, 160), "accelerator": Layout(16, 16, math.inf)}
+LAYOUTS = {"cpu": Layout(128, 8, 160), "accelerator": Layout(16, 16, math.inf, True)}
 
 
 @dataclass(frozen=True)
@@ -48,12 +51,17 @@ class SpikedSweep:
     dtype: str = "complex64"
     tol: float | None = None
     max_iter: int = 5000
+    certify: bool = False
 
     def __post_init__(self) -> None:
         one_of("estimator", self.estimator, ESTIMATORS)
         one_of("noise", self.noise, ("auto", "stored", "lazy"))
         one_of("dtype", self.dtype, ("complex64", "complex128"))
         whole_number("max_iter", self.max_iter, 1, 10**9)
+        if self.certify not in (True, False):
+            raise InputError(f"certify must be True or False, not {self.certify!r}.")
+        if self.estimator == "sdp" and self.noise == "lazy":
+            raise InputError("The SDP needs stored noise. With lazy noise, use certify instead.")
         if self.tol is not None and not (isinstance(self.tol, Real) and 0 < self.tol < 1):
             raise InputError(f"tol must lie between 0 and 1, not {self.tol!r}.")
 
@@ -75,6 +83,8 @@ class SpikedSweep:
             axis: value,
             "noise": "stored" if self._basis(n, level) is None else "lazy",
         }
+        if certificate := self._certificate(n, self._basis(n, level)):
+            columns["certificate"] = certificate
         return Cell(n, level, columns)
 
     def batches(self, n: int, levels: list[float]) -> list[Batch]:
@@ -106,6 +116,9 @@ class SpikedSweep:
         trial = SpikedTrial(
             n, self.estimator, self.shared_noise, self.dtype, basis, layout.width, compression
         )
+        if certificate := self._certificate(n, basis):
+            defers = layout.defers_sdp and certificate == "proof"
+            trial = replace(trial, certificate=certificate, defers_sdp=defers)
         lanes = None
         if trial.shares_products(size) and size < layout.width:
             size = 1 << (size - 1).bit_length()  # a ragged product is slower than a padded one
@@ -121,9 +134,18 @@ class SpikedSweep:
         cost = n * float(steps.sum()) * (n + 200 if basis is None else 30 * basis)
         return Batch(n, sigmas, trial, args, trial.bytes_needed(size), cost, lanes)
 
+    def _certificate(self, n: int, basis: int | None) -> str | None:
+        if self.estimator == "sdp":
+            return "proof"
+        if not self.certify:
+            return None
+        return "proof" if basis is None and n <= LARGEST_FORMED_N else "estimate"
+
     def _basis(self, n: int, sigma: float) -> int | None:
         """The first capacity of the cell's lazy noise, or None where its noise is stored."""
-        products = sum(self._expected_steps(n, sigma))
+        if self.estimator == "sdp":
+            return None
+        products = sum(self._expected_steps(n, sigma)) + ESTIMATE_PRODUCTS * self.certify
         capacity = 1 << math.ceil(math.log2(max(1.15 * products, 16)))
         # T products cost about n T^2 lazily and n^2 T stored; the two meet near T = n / 32.
         lazy_is_faster = n > _LARGEST_N_ALWAYS_STORED and capacity <= n / 32

@@ -9,6 +9,7 @@ from jax import Array, lax
 
 from syncrank_jax import metrics
 from syncrank_jax.experiments.runner import UNFINISHED
+from syncrank_jax.experiments.tightness import estimate_tightness, prove_tightness
 from syncrank_jax.models.compression import compress
 from syncrank_jax.models.lazy import LazyNoise
 from syncrank_jax.models.spiked import (
@@ -49,6 +50,8 @@ class SpikedTrial:
     basis: int | None  # the capacity of lazy noise, or None for stored noise
     width: int  # noise levels in one product
     compression: int  # the most eigensolver products to make on a compressed model
+    certificate: str | None = None  # how tightness is told: "proof" or "estimate"
+    defers_sdp: bool = False  # leave the levels that are not plainly tight to a second pass
 
     def __call__(self, key: Array, levels: Levels, max_iter: Array) -> dict[str, Array]:
         """Each metric, with an entry for each noise level. List the highest level first."""
@@ -68,8 +71,9 @@ class SpikedTrial:
         return self.shared_noise and self.basis is None and levels > 1
 
     def second_pass(self) -> "SpikedTrial":
-        """The same trial with a larger basis: its draws, and so its answers, are the same."""
-        assert self.basis is not None
+        """The same trial with the SDP, or with a larger basis. Its draws are the same."""
+        if self.basis is None:
+            return replace(self, defers_sdp=False)
         return replace(self, basis=2 * self.basis)
 
     def bytes_needed(self, levels: int) -> int:
@@ -79,6 +83,7 @@ class SpikedTrial:
         if self.basis is not None:
             return real * self.n * (6 * self.basis + vectors)
         copies = 3 if self.shares_products(levels) and self.n <= _LARGEST_TRIPLED_N else 1
+        copies += 10 * (self.certificate == "proof")
         return real * self.n * (copies * self.n + vectors)
 
     def _noise(self, key: Array, levels: int) -> Operator:
@@ -142,6 +147,19 @@ class SpikedTrial:
             x, iterations = power.point.x, power.progress.iterations
             converged &= power.progress.converged
 
+        tightness = {}
+        if self.certificate is not None:
+            if self.certificate == "proof":
+                found = prove_tightness(signal, noise, sigmas, x, max_iter, self.defers_sdp)
+            else:
+                found, memory = estimate_tightness(signal, noise, sigmas, x, memory)
+            tightness = {"tight": found.tight, "gap": found.gap}
+            converged &= found.converged
+            if self.estimator == "sdp":
+                x, converged, tightness["gap"] = found.x, found.converged, found.x_gap
+            if self.defers_sdp:
+                tightness[UNFINISHED] = ~found.tight
+
         truth = signal.complex()
         eigenvector_overlap = jax.vmap(metrics.overlap, (0, None))(eigen.x.complex(), truth)
         result = jax.vmap(lambda x: _accuracy(x.complex(), truth))(x) | {
@@ -153,7 +171,7 @@ class SpikedTrial:
         }
         if self.basis is not None:
             result[UNFINISHED] = memory.overflowed[None]
-        return result
+        return result | tightness
 
 
 def _accuracy(x: Array, signal: Array) -> dict[str, Array]:

@@ -57,8 +57,9 @@ def sweep(
         memory: the budget for running trials on each device, as bytes or "2GB". By default half
             of its memory.
         progress: show progress on standard error.
-        **settings: the model's own. For "spiked": `estimator` ("gpm", "eigenvector" or the paper's
-            "plain-gpm"), `shared_noise` (one W for all levels of a trial; True), `noise` ("auto",
+        **settings: the model's own. For "spiked": `estimator` ("gpm", "eigenvector", "sdp" or the
+            paper's "plain-gpm"), `certify` (add the metrics `tight` and `gap`; False),
+            `shared_noise` (one W for all levels of a trial; True), `noise` ("auto",
             "stored" or "lazy"), `dtype` ("complex64" or "complex128"), `tol` (by default 1e-3,
             and less as the noise shrinks) and `max_iter`. For "ero" and "mun": `estimator` (any of
             `METHODS`), `edge_probability` (1) and, for SyncRank, `solver`.

@@ -79,6 +79,9 @@ class StoredNoise(Operator):
             matmul(g, minus) + matmul(plus, g), matmul(g, plus) - matmul(minus, g)
         ), memory
 
+    def dense(self) -> Array:
+        return lax.complex(self.normals + self.normals.T, self.normals - self.normals.T) / 2
+
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
@@ -131,6 +134,9 @@ class Spiked(Operator):
         noise, memory = self.noise.apply(x, memory)
         return self.signal * (self.signal.conj() * x).sum() + noise * self.sigma, memory
 
+    def dense(self) -> Array:
+        return (self.signal.outer() + Planes.of(self.noise.dense()) * self.sigma).complex()
+
 
 def spiked_model(
     key: Array,
@@ -172,9 +178,7 @@ def _draw(key: Array, sigma: Array | float, n: int, dtype: jnp.dtype, shuffle: b
     if shuffle:  # the law of W is the same in any order, so only the signal moves
         order = jax.random.permutation(jax.random.fold_in(key, 2**31), rank)
         signal, rank = Planes(signal.re[order], signal.im[order]), rank[order]
-    spike = Planes(signal.re[:, None], signal.im[:, None]) * Planes(
-        signal.re[None, :], -signal.im[None, :]
-    )
+    spike = signal.outer()
     g = draw_normals(key, n, dtype) * jnp.asarray(sigma).astype(dtype)
     # Symmetrising the sum makes the matrix Hermitian to the last bit.
     re, im = lax.optimization_barrier((spike.re + g, spike.im + g))

@@ -14,7 +14,7 @@ from jax import Array, lax
 
 from syncrank_jax.sync.eigenvector import RayleighAscent
 from syncrank_jax.sync.iteration import Tree, iterate
-from syncrank_jax.sync.operators import Dense, Derived, Memory, Operator, careful_sum
+from syncrank_jax.sync.operators import Dense, Derived, Memory, Operator, Sparse, careful_sum
 from syncrank_jax.sync.planes import Planes, scrambled
 
 LARGEST_FORMED_N = 8192  # 512 MiB and some seconds in complex64
@@ -30,6 +30,8 @@ _MOST_WIDENINGS = 40
 
 def has_memory(operator: Operator) -> bool:
     """Whether the operator is sampled as it is queried, so that it can never be formed."""
+    if isinstance(operator, Dense | Sparse):  # tracing takes longer than a small solve
+        return False
     return bool(jax.tree.leaves(jax.eval_shape(operator.blank_memory)))
 
 
@@ -145,9 +147,7 @@ def _is_positive_definite(matrix: Array, diagonal: Array, lift: Planes | None = 
     on_diagonal = jnp.where(jnp.eye(len(diagonal), dtype=bool), diagonal[:, None], 0)
     slack = Planes.of(matrix) * -inverse
     if lift is not None:
-        lift = lift * jnp.sqrt(inverse)
-        column = Planes(lift.re[:, None], lift.im[:, None])
-        slack += column * Planes(lift.re[None, :], -lift.im[None, :])
+        slack += (lift * jnp.sqrt(inverse)).outer()
     formed = slack.re + on_diagonal
     if lift is not None or jnp.iscomplexobj(matrix):
         formed = lax.complex(formed, slack.im)

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from numbers import Real
 from typing import Any
 
 import jax
@@ -18,6 +19,7 @@ _NOT_HERMITIAN = (
     "The matrix is not Hermitian: C[j, i] must be the conjugate of C[i, j]. "
     "Fill in both triangles, or pass (C + C.conj().T) / 2."
 )
+_NOT_HERMITIAN_MATVEC = "matvec is not Hermitian: u* matvec(v) must be conj(v* matvec(u))."
 _SINGLE_PRECISION_RANGE = (1e-30, 1e30)  # leaves room for sums and for small vector entries
 _SPARSE_DENSITY = 0.03  # below it, a list of edges multiplies faster than the array
 
@@ -40,6 +42,16 @@ def known_not_finite(number: Array | float) -> bool:
 
 def as_operator(matrix: Any) -> Operator:
     """Accept an operator, an array or a SciPy sparse matrix; refuse what is not Hermitian."""
+    operator = as_unprobed_operator(matrix)
+    if known_true(is_skew(operator)):
+        raise InputError(_NOT_HERMITIAN if isinstance(operator, Dense) else _NOT_HERMITIAN_MATVEC)
+    return operator
+
+
+def as_unprobed_operator(matrix: Any) -> Operator:
+    """`as_operator` for a caller that runs `is_skew` inside its own program, to save a dispatch."""
+    if isinstance(matrix, Dense):
+        matrix = matrix.matrix
     if isinstance(matrix, Operator):
         _check_operator(matrix)
         return matrix
@@ -48,13 +60,11 @@ def as_operator(matrix: Any) -> Operator:
         return _from_scipy(matrix)
     array = _floating(matrix, "The matrix")
     _check_square(array.shape)
-    if known_true(_is_skew(array)):
-        raise InputError(_NOT_HERMITIAN)
     return Dense(array)
 
 
 def is_skew(operator: Operator) -> Array | bool:
-    """What `as_operator` refuses as not Hermitian, for use where it cannot: under `jit`."""
+    """Whether a probe finds the operator not Hermitian. The other kinds cannot be."""
     if isinstance(operator, Dense):
         return _is_skew(operator.matrix)
     return isinstance(operator, MatrixFree) and _acts_skew(operator)
@@ -99,7 +109,8 @@ def check_stopping(tol: Array | float | None, max_iter: Array | int) -> None:
 
 def check_gap(gap: Array | float, operator: Operator) -> None:
     least = 8 * float(jnp.finfo(operator.real_dtype).eps)
-    if np.ndim(gap) != 0 or known_not_finite(gap) or known_true(gap <= 0) or known_true(gap >= 1):
+    is_number = isinstance(gap, Real) or getattr(gap, "shape", None) == ()
+    if not is_number or known_not_finite(gap) or known_true((gap <= 0) | (gap >= 1)):
         raise InputError(f"gap must be one number between 0 and 1, not {gap}.")
     if known_true(gap < least):
         raise InputError(
@@ -176,8 +187,6 @@ def _upper_edges(
 
 
 def _check_operator(operator: Operator) -> None:
-    if isinstance(operator, Dense):
-        as_operator(operator.matrix)
     if isinstance(operator, Sparse):
         shapes = {jnp.shape(a) for a in (operator.rows, operator.columns, operator.values)}
         if len(shapes) != 1 or len(shapes.pop()) != 1:
@@ -187,10 +196,9 @@ def _check_operator(operator: Operator) -> None:
         if known_true(_has_stray_index(operator)):
             raise InputError(f"rows and columns must lie between 0 and {operator.n - 1}.")
     if isinstance(operator, MatrixFree):
-        if jnp.dtype(operator.dtype) != jax.dtypes.canonicalize_dtype(operator.dtype):
+        dtype = jnp.dtype(operator.dtype)
+        if dtype != jax.dtypes.canonicalize_dtype(dtype):
             raise InputError("Double precision needs jax.config.update('jax_enable_x64', True).")
-        if known_true(_acts_skew(operator)):
-            raise InputError("matvec is not Hermitian: u* matvec(v) must be conj(v* matvec(u)).")
 
 
 @jax.jit

@@ -38,6 +38,11 @@ class Planes:
     def conj(self) -> "Planes":
         return Planes(self.re, -self.im)
 
+    def outer(self) -> "Planes":
+        """The matrix `v v*` of a vector."""
+        column = Planes(self.re[:, None], self.im[:, None])
+        return column * Planes(self.re[None, :], -self.im[None, :])
+
     def sum(self) -> "Planes":
         return Planes(jnp.sum(self.re), jnp.sum(self.im))
 

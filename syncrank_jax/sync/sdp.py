@@ -1,7 +1,8 @@
 """The SDP `max tr(CX), diag X = 1, X PSD`, solved as `X = Y Y*` with a proof of the gap."""
 
 import math
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -9,22 +10,24 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from syncrank_jax.errors import InputError, whole_number
-from syncrank_jax.sync.dual import Dual, RankOne, can_factor, has_memory, least_eigenvalue, when
+from syncrank_jax.sync.dual import Dual, can_factor, has_memory, least_eigenvalue, when
 from syncrank_jax.sync.eigenvector import solve_eigenvector
 from syncrank_jax.sync.factor import FactorAscent, OptaxAscent, starting_factor
 from syncrank_jax.sync.inputs import (
     NOT_FINITE,
     as_operator,
+    as_unprobed_operator,
     check_gap,
     check_stopping,
     is_skew,
-    known_not_finite,
     sparse_if_faster,
 )
-from syncrank_jax.sync.iteration import DEFAULT_MAX_ITER, Progress, choose, iterate
+from syncrank_jax.sync.iteration import DEFAULT_MAX_ITER, PLAIN_SUMS, Progress, choose, iterate
 from syncrank_jax.sync.operators import Operator, halves, matmul
 from syncrank_jax.sync.planes import Planes
-from syncrank_jax.sync.power import MomentumAscent
+from syncrank_jax.sync.rounding import Candidate, aimed_at, polish
+from syncrank_jax.sync.sdp_derivative import solution_of
+from syncrank_jax.sync.tracing import with_closure_exposed
 
 _MOST_DEFAULT_RANK = 32
 _MOST_ENTRIES = 2**27  # of a factor; the solver holds about ten arrays of its size
@@ -32,6 +35,7 @@ _MOST_ROUNDS = 6
 _RANK_THRESHOLD = 1e-4  # of the largest eigenvalue of X
 _SHORTCUT_STEPS = 200
 _ESTIMATE_PRODUCTS = 300
+_LARGEST_N_FOR_PLAIN_SUMS = 8192
 
 
 class SDPSolution(NamedTuple):
@@ -86,7 +90,7 @@ def solve_sdp(
     >>> print(f"{solution.objective:.2f}", solution.certified, solution.tight)
     4.00 True False
     """
-    operator = as_operator(matrix)
+    operator = as_unprobed_operator(matrix)
     check_gap(gap, operator)
     check_stopping(None, max_iter)
     rank, max_rank = _rank_range(operator.n, rank, max_rank)
@@ -95,20 +99,25 @@ def solve_sdp(
     if has_memory(operator):
         raise InputError("The SDP needs a matrix that is fixed, not sampled lazily.")
     if _is_traced(operator, gap, max_iter):
-        return solve_relaxation(operator, gap, max_iter, rank, optimizer)
+        return solve_relaxation(as_operator(operator), gap, max_iter, rank, optimizer)
 
     # Stage by stage, so that a tight problem never compiles the rest.
-    solution = _solve_rank_one(operator, gap, max_iter, rank)
-    if known_not_finite(solution.objective):
+    plain_sums = operator.n <= _LARGEST_N_FOR_PLAIN_SUMS
+    found = _outermost(_shortcut, plain_sums, "rank")(operator, None, gap, max_iter, rank)
+    bound = float(found.bound)
+    if math.isnan(bound):
+        as_operator(operator)  # raises if it is not Hermitian
         raise InputError(NOT_FINITE)
-    if optimizer is None and solution.tight:
-        return solution
+    if optimizer is None and bound < math.inf:
+        yes, no, one = _constants()
+        return _from_rank_one(found, tight=yes, converged=yes, estimate=no, rank=one)
     operator = sparse_if_faster(operator)
-    solution = _solve_low_rank(operator, None, gap, max_iter, rank, optimizer)
+    low_rank = _outermost(_solve_low_rank, plain_sums, "rank", "optimizer")
+    solution = low_rank(operator, None, gap, max_iter, rank, optimizer)
     steps = solution.iterations
     while rank < max_rank and _needs_more_columns(solution, steps, max_iter):
         rank, earlier = min(2 * rank, max_rank), solution.iterations
-        solution = _solve_low_rank(operator, solution.factor, gap, max_iter, rank, optimizer)
+        solution = low_rank(operator, solution.factor, gap, max_iter, rank, optimizer)
         steps = solution.iterations
         solution = solution._replace(iterations=earlier + steps)
     return solution
@@ -139,6 +148,19 @@ def _nothing() -> Array:
     return jnp.array(False)
 
 
+@cache
+def _constants() -> tuple[Array, Array, Array]:
+    """Made once, since each new array costs as much as a step of a small problem."""
+    return jnp.array(True), jnp.array(False), jnp.int32(1)
+
+
+@cache
+def _outermost(stage: Callable[..., Any], plain_sums: bool, *static: str) -> Callable[..., Any]:
+    """`jit`, with the compiler option that only an outermost one may have."""
+    options = PLAIN_SUMS if plain_sums and jax.default_backend() == "cpu" else None
+    return jax.jit(stage, static_argnames=static, compiler_options=options)
+
+
 def _needs_more_columns(solution: SDPSolution, steps: Array, max_iter: Array | int) -> bool:
     if solution.certified or (solution.estimate and solution.converged):
         return False
@@ -147,24 +169,30 @@ def _needs_more_columns(solution: SDPSolution, steps: Array, max_iter: Array | i
 
 @partial(jax.jit, static_argnames=("rank", "optimizer"))
 def solve_relaxation(
-    operator: Operator, gap: Array | float, max_iter: Array | int, rank: int, optimizer: Any = None
+    operator: Operator,
+    gap: Array | float,
+    max_iter: Array | int,
+    rank: int,
+    optimizer: Any = None,
+    guess: Planes | None = None,
 ) -> SDPSolution:
-    """`solve_sdp` at one rank, for arguments that are already checked."""
+    """`solve_sdp` at one rank, for checked arguments. A `guess` at x is the first to be tried."""
 
-    def solve(operator: Operator, gap: Array, max_iter: Array) -> SDPSolution:
-        gap = jnp.where(is_skew(operator), jnp.nan, gap)
-
+    def solve(operator: Operator, guess: Planes | None, gap: Array, max_iter: Array) -> SDPSolution:
         def low_rank(_: SDPSolution | None) -> SDPSolution:
-            return _solve_low_rank(operator, None, gap, max_iter, rank, optimizer)
+            checked_gap = jnp.where(is_skew(operator), jnp.nan, gap)
+            return _solve_low_rank(operator, None, checked_gap, max_iter, rank, optimizer)
 
         if optimizer is not None:
             return low_rank(None)
-        solution = _solve_rank_one(operator, gap, max_iter, rank)
+        solution = solve_rank_one(operator, guess, gap, max_iter, rank)
         return when(~solution.tight, low_rank, solution)
 
     if jax.default_backend() == "cpu":  # there, lanes gain nothing by waiting for each other
         solve = jax.custom_batching.sequential_vmap(solve)
-    return solve(operator, jnp.asarray(gap), jnp.asarray(max_iter))
+    operator = with_closure_exposed(operator)
+    fixed, gap, max_iter = lax.stop_gradient((operator, jnp.asarray(gap), jnp.asarray(max_iter)))
+    return solution_of(operator, solve(fixed, lax.stop_gradient(guess), gap, max_iter), gap)
 
 
 def _prepared(operator: Operator, gap: Array | float) -> tuple[Operator, Array, Array]:
@@ -174,23 +202,41 @@ def _prepared(operator: Operator, gap: Array | float) -> tuple[Operator, Array, 
     return operator, jnp.where(jnp.isnan(gap), jnp.nan, trace), gap
 
 
-@partial(jax.jit, static_argnames="rank")
-def _solve_rank_one(
-    operator: Operator, gap: Array | float, max_iter: Array | int, rank: int
+def _from_rank_one(
+    found: Candidate, tight: Array, converged: Array, estimate: Array, rank: Array
 ) -> SDPSolution:
-    """The shortcut for a problem that is plainly tight. Its result counts only if `tight`."""
-    operator, trace, gap = _prepared(operator, gap)
-    n = operator.n
+    factor, x, value, bound, steps = found
+    return SDPSolution(
+        factor, x, value, bound, rank, tight, tight, converged, estimate, value, steps
+    )
+
+
+def solve_rank_one(
+    operator: Operator, guess: Planes | None, gap: Array | float, max_iter: Array | int, rank: int
+) -> SDPSolution:
+    """The cheap half of `solve_relaxation`. Its result counts only if `tight`."""
+    found = _shortcut(operator, guess, gap, max_iter, rank)
+    tight = jnp.isfinite(found.bound)
+    return _from_rank_one(found, tight, tight, jnp.array(not can_factor(operator)), jnp.int32(1))
+
+
+def _shortcut(
+    operator: Operator, guess: Planes | None, gap: Array | float, max_iter: Array | int, rank: int
+) -> Candidate:
+    """Try rank one, as suits a problem that is plainly tight. Bad input gives a NaN bound."""
+    operator, trace, gap = _prepared(operator, jnp.where(is_skew(operator), jnp.nan, gap))
+    n, steps = operator.n, jnp.minimum(max_iter, _SHORTCUT_STEPS)
+    if guess is not None:
+        return polish(operator, trace, guess, -jnp.inf, gap, steps, 0, rank)[0]
     vector = Planes.of(solve_eigenvector(operator, None, 0.05, 12).vector)
     # In the spiked model, tightness is lost before the moduli vary this much.
     evenness = jnp.sum(jnp.sqrt(vector.re**2 + vector.im**2)) ** 2 / n
     is_promising = evenness > 1 - 0.6 / math.log(max(n, 2))
-    steps = jnp.where(is_promising, jnp.minimum(max_iter, _SHORTCUT_STEPS), 0)
+    steps = jnp.where(is_promising, steps, 0)
     to_beat = jnp.where(is_promising, -jnp.inf, jnp.inf).astype(gap.dtype)
-    return _polished(operator, trace, vector, to_beat, gap, steps, rank)
+    return polish(operator, trace, vector, to_beat, gap, steps, 0, rank)[0]
 
 
-@partial(jax.jit, static_argnames=("rank", "optimizer"))
 def _solve_low_rank(
     operator: Operator,
     narrower: Array | None,
@@ -210,7 +256,11 @@ def _solve_low_rank(
     spectrum, axes = jnp.linalg.eigh(matmul(factor.conj().T, factor))
     factor = matmul(factor, axes[:, ::-1])
     to_beat = jnp.sum(dual.weights)
-    rounded = _polished(operator, trace, Planes.of(factor[:, 0]), to_beat, gap, max_iter, rank)
+    # A slow climb means a small second eigenvalue, where the angles of x need every last bit.
+    patience, leading = 8 * climb.state.progress.iterations, Planes.of(factor[:, 0])
+    found, converged = polish(operator, trace, leading, to_beat, gap, max_iter, patience, rank)
+    estimate = jnp.array(not can_factor(operator))
+    rounded = _from_rank_one(found, jnp.isfinite(found.bound), converged, estimate, jnp.int32(1))
     relaxed = rounded._replace(
         factor=factor,
         objective=dual.objective,
@@ -260,7 +310,8 @@ def _climb(
             gap_is_met = jnp.isfinite(bound)
         else:
             gap_is_met = least_eigenvalue(operator, dual, _ESTIMATE_PRODUCTS, ())[0].value >= -shift
-        progress = _aimed_at(state.progress.residual / 3, state.progress, reachable, 100)
+        patience = state.progress.iterations + 100
+        progress = aimed_at(state.progress.residual / 3, state.progress, reachable, patience)
         return _Climb(state._replace(progress=progress), climb.rounds + 1, gap_is_met, bound)
 
     def unfinished(climb: _Climb) -> Array:
@@ -269,68 +320,4 @@ def _climb(
     unbounded = jnp.full_like(gap, jnp.inf)
     return lax.while_loop(
         unfinished, one_round, _Climb(state, jnp.int32(0), jnp.array(False), unbounded)
-    )
-
-
-def _aimed_at(tol: Array, progress: Progress, reachable: Progress, bonus: int) -> Progress:
-    """Set a new target. One that rounding may hide gets as many steps again, plus `bonus`."""
-    limit = jnp.minimum(2 * progress.iterations + bonus, reachable.max_iter)
-    max_iter = jnp.where(tol < reachable.tol, limit, reachable.max_iter)
-    return progress._replace(tol=tol, max_iter=max_iter)
-
-
-def _polished(
-    operator: Operator,
-    trace: Array,
-    start: Planes,
-    to_beat: Array,
-    gap: Array,
-    max_iter: Array | int,
-    rank: int,
-) -> SDPSolution:
-    """Climb at rank one. If that reaches `to_beat`, climb as far as can be and try the proof."""
-    reachable = Progress.start(start, None, max_iter)
-    rough = jnp.maximum(jnp.minimum(gap, 1e-4), reachable.tol)
-    finest = jnp.finfo(gap.dtype).eps
-
-    def is_contender(state: MomentumAscent) -> Array:
-        value = jnp.sum(state.point.pull.re) * state.progress.scale
-        return value + jnp.maximum(state.progress.tol, reachable.tol) * jnp.abs(value) >= to_beat
-
-    def one_round(state: MomentumAscent) -> MomentumAscent:
-        state, _ = iterate(operator, state, ())
-        # Slow convergence means a small second eigenvalue, where the angles need every last bit.
-        progress = state.progress
-        tol = jnp.where(progress.tol > reachable.tol, reachable.tol, finest)
-        goes_on = is_contender(state) & (progress.tol > finest)
-        return state._replace(
-            progress=choose(goes_on, _aimed_at(tol, progress, reachable, -20), progress)
-        )
-
-    state = MomentumAscent.start(start, rough, max_iter)
-    state = lax.while_loop(lambda state: state.progress.running, one_round, state)
-    point = RankOne.of(state.point.x, state.point.pull * state.progress.scale, trace)
-    dual, converged = point.dual, state.progress.residual <= rough
-
-    def prove(unbounded: Array) -> Array:
-        bound = point.separated_bound(operator)
-        too_loose = jnp.isfinite(bound) & (bound - dual.objective > gap * dual.size)
-        return when(too_loose, lambda _: dual.bound(operator, dual.shift_for(gap)), bound)
-
-    bound = jnp.full_like(gap, jnp.inf)
-    if can_factor(operator):
-        bound = when(converged & is_contender(state), prove, bound)
-    x, tight = point.x.centred().complex(), jnp.isfinite(bound)
-    return SDPSolution(
-        factor=jnp.pad(x[:, None], ((0, 0), (0, rank - 1))),
-        x=x,
-        objective=dual.objective,
-        upper_bound=bound,
-        rank=jnp.int32(1),
-        certified=tight,
-        tight=tight,
-        converged=converged,
-        estimate=jnp.array(not can_factor(operator)),
-        x_objective=dual.objective,
-        iterations=state.progress.iterations,
     )
