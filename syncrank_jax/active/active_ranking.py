@@ -32,7 +32,7 @@ def active_ranking(
     log_odds = jnp.log(125 * n / delta)
     places = jnp.arange(n, dtype=jnp.int32)
 
-    def play(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+    def play(carry: tuple) -> tuple:
         rounds, jump, left, order, wins, unsettled = carry  # the last three are by place
         drawn = draw_binomial(jax.random.fold_in(key, rounds), jump, borda[order])
         wins += jnp.where(unsettled, drawn, 0)

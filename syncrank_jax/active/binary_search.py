@@ -72,6 +72,6 @@ def binary_search(
         b = 6 * log_m + 18 * log_odds
         rounds = jnp.ceil((b + jnp.sqrt(b**2 - 4 * log_m**2)) / 2).astype(jnp.int32) - 1
         walk, left = _walk(test, key, tree, chances, rounds, left)
-        return Attempt(walk.count > 0, tree.positions[walk.node, 1], left)
+        return Attempt(walk.confirmations > 0, tree.positions[walk.node, 1], left)
 
     return insertion_sort(key, p, budget, insert)

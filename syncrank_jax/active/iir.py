@@ -38,10 +38,12 @@ class _Limits(NamedTuple):
         return count.astype(jnp.float32) > 1 + t / 2 + spread
 
     def going(self, walk: Walk) -> Array:
-        return (walk.rounds < self.rounds) & ~self.confirmed(walk.count, walk.rounds)
+        return (walk.rounds < self.rounds) & ~self.confirmed(walk.confirmations, walk.rounds)
 
     def inserted(self, walk: Walk) -> Array:
-        return self.confirmed(walk.count, walk.rounds) | (16 * walk.count >= 16 + 5 * self.rounds)
+        return self.confirmed(walk.confirmations, walk.rounds) | (
+            16 * walk.confirmations >= 16 + 5 * self.rounds
+        )
 
 
 def _atc_limit(failed: Any, error: Any) -> Any:

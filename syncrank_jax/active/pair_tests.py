@@ -91,7 +91,7 @@ def run_tests(
     """
     steps = jnp.arange(1, block + 1, dtype=jnp.int32)[None]
 
-    def extend(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+    def extend(carry: tuple) -> tuple:
         done, going, total, memory, answer, length = carry
         draws = jax.random.uniform(jax.random.fold_in(key, done), (len(p), block), jnp.float32)
         wins = total[:, None] + jnp.cumsum(draws < p[:, None], axis=1, dtype=jnp.int32)

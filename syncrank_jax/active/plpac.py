@@ -26,7 +26,7 @@ def _budgeted_quicksort(key: Array, p: Array, group: Array) -> tuple[Array, Arra
     size = _count(together).astype(jnp.float32)
     allowance = 1 + (3 * (size + 1) * jnp.log(size)).astype(jnp.int32)
 
-    def level(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+    def level(carry: tuple) -> tuple:
         depth, above, allowance, total, _ = carry
         pick, luck = jax.random.uniform(jax.random.fold_in(key, depth), (2, len(p)), jnp.float32)
         part = together & _same(above)
@@ -70,7 +70,7 @@ def plpac_ampr(
     def unsorted(group: Array) -> Array:
         return _count(_same(group).ravel()) > n
 
-    def sort_groups(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+    def sort_groups(carry: tuple) -> tuple:
         left, wins, group = carry
         above, cost = _budgeted_quicksort(jax.random.fold_in(key, left), p, group)
         wins += (_same(group) & (above[:, None] < above[None])).astype(jnp.int32)

@@ -68,7 +68,7 @@ def probe_rank(
         unbeaten = ~(beats & undecided.any(axis=1)[:, None]).any(axis=0)
         return undecided & (unbeaten[:, None] | unbeaten[None])
 
-    def probe(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+    def probe(carry: tuple) -> tuple:
         left, beats, levels, pairs = carry
         level = jnp.where(pairs, levels, _NO_LEVEL).min()
         probed = pairs & (levels == level)

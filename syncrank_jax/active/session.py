@@ -199,7 +199,7 @@ class ActiveSession:
         self._state, self._batch, self._told = state, batch, told
 
 
-def _summed(batch: np.ndarray, n: int) -> tuple[rule.Request, np.ndarray]:
+def _summed(batch: np.ndarray, n: int) -> tuple[rule.Request, jax.Array]:
     """The answers by pair, padded to n pairs so that one compiled step serves every batch."""
     first, second, first_won = batch
     low, high = np.minimum(first, second), np.maximum(first, second)
@@ -207,7 +207,7 @@ def _summed(batch: np.ndarray, n: int) -> tuple[rule.Request, np.ndarray]:
     repeats = np.bincount(index, minlength=n)
     low_wins = np.bincount(index[first_won == (first == low)], minlength=n)
     columns = (*np.divmod(np.pad(pairs, (0, n - len(pairs))), n), repeats, low_wins)
-    *request, wins = (column.astype(np.int32) for column in columns)
+    *request, wins = jax.device_put([column.astype(np.int32) for column in columns])
     return rule.Request(*request), wins
 
 

@@ -26,7 +26,7 @@ class Walk(NamedTuple):
     """Where a walk stands."""
 
     node: Array  # a heap index: the root is 1, and k has the children 2k and 2k + 1
-    count: Array  # confirmations of the current leaf; no other leaf can have any
+    confirmations: Array  # of the current leaf; no other leaf can have any
     rounds: Array
 
 
@@ -79,9 +79,9 @@ def _step(walk: Walk, kind: Array, beats: tuple[Array, Array, Array]) -> Walk:
     """One round, given whether the newcomer beats each of the node's three positions."""
     inside = (kind == ROOT) | (beats[0] & ~beats[1])
     child = 2 * walk.node + (~beats[2]).astype(jnp.int32)
-    stay = (kind == LEAF) & (inside | (walk.count > 0))
+    stay = (kind == LEAF) & (inside | (walk.confirmations > 0))
     node = jnp.where(stay, walk.node, jnp.where(inside, child, walk.node // 2))
-    count = jnp.where(stay, jnp.where(inside, walk.count + 1, walk.count - 1), 0)
+    count = jnp.where(stay, jnp.where(inside, walk.confirmations + 1, walk.confirmations - 1), 0)
     return Walk(node, count, walk.rounds + 1)
 
 
@@ -162,7 +162,7 @@ def insertion_sort(
     """
     n = len(p)
 
-    def insert_next(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+    def insert_next(carry: tuple) -> tuple:
         m, order, left, sound = carry
         chances = jnp.pad(jnp.where(jnp.arange(n, dtype=jnp.int32) < m, p[m, order], 1), (1, 0))
         attempt = insert(jax.random.fold_in(key, m), _interval_tree(m, n), chances, m, left)

@@ -94,13 +94,18 @@ def _read_matrix(path: Path) -> np.ndarray:
     sheet = read_sheet(path, {})
     cells = sheet.cells.map(str.strip)
     cells = cells.loc[(cells != "").any(axis=1), (cells != "").any(axis=0)]
-    headers = [sheet.headers[column] for column in cells]
+    if len(cells) < 2:
+        raise InputError(f"{path} has fewer than two rows of probabilities.")
     top, side = (edge.tolist()[1:] for edge in (cells.iloc[0], cells.iloc[:, 0]))
     if not sheet.has_header and top == side and len(set(top)) > 1:  # the names are numbers
         cells = cells.iloc[1:, 1:]
-    elif sheet.has_header and cells.shape[1] == len(cells) + 1:
-        if cells.iloc[:, 0].tolist() != headers[1:]:
-            raise InputError(f"{path}: the rows must name the same items as the columns, in order.")
-        cells = cells.iloc[:, 1:]
+    elif sheet.has_header and (cells.shape[1] > len(cells) or cells.iloc[-1, 0][:1].isalpha()):
+        columns = {str(sheet.headers[column]).casefold(): column for column in cells.columns[1:]}
+        names = cells.iloc[:, 0].str.casefold()
+        if names.duplicated().any():
+            raise InputError(f"{path}: two rows are named {names[names.duplicated()].iloc[0]!r}.")
+        if unmatched := set(names) ^ set(columns):
+            raise InputError(f"{path}: {min(unmatched)!r} must name both a row and a column.")
+        cells = cells[[columns[name] for name in names]]
     body = Sheet(cells, sheet.headers, sheet.description, sheet.has_header, "line", sheet.places)
     return np.column_stack([numbers(body, column, None) for column in cells])

@@ -64,7 +64,7 @@ def _trial(algorithm: str) -> Trial:
         instance_key, label_key, run_key = jax.random.split(key, 3)
         n = len(instance.matrix)
         draw = partial(preferences.preference_matrix, instance_key, n=n, gap=instance.gap)
-        sources = [
+        sources: list[Callable[[], Any]] = [
             *(partial(draw, name) for name in preferences.INSTANCES),
             lambda: instance.matrix,
         ]

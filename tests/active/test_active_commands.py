@@ -42,6 +42,7 @@ def test_simulate_prints_a_table_and_draws_it(tmp_path):
         "0.5 0.7 0.9\n\n0.3 0.5 0.6\n0.1 0.4 0.5",
         "a,b,c\n0.5,0.7,0.9\n0.3,0.5,0.6\n0.1,0.4,0.5\n",
         "My matrix\n;a;b;c\na;;0,7;0,9\nb;0,3;;0,6\nc;0,1;0,4;\n",
+        "item,C,A,B\na,0.9,0.5,0.7\nb,0.6,0.3,0.5\nc,0.5,0.1,0.4\n",
         ",0,1,2\n0,0.5,0.7,0.9\n1,0.3,0.5,0.6\n2,0.1,0.4,0.5\n",
     ],
 )
@@ -52,9 +53,9 @@ def test_a_matrix_file_is_read_however_it_was_saved(text, tmp_path):
     assert p[np.triu_indices(3, 1)].tolist() == [0.7, 0.9, 0.6]
 
 
-def test_rows_in_another_order_than_the_columns_are_refused(tmp_path):
-    (tmp_path / "p").write_text(",a,b\nb,0.3,0.5\na,0.5,0.7\n")
-    with pytest.raises(InputError, match="same items"):
+def test_a_row_without_a_column_is_refused(tmp_path):
+    (tmp_path / "p").write_text(",a,b\na,0.5,0.7\nb,0.3,0.5\nTotal,0.8,1.2\n")
+    with pytest.raises(InputError, match="'total' must name both"):
         _read_matrix(tmp_path / "p")
 
 
