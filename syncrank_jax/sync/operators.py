@@ -210,7 +210,8 @@ class MatrixFree(Operator):
 
     def apply(self, x: Planes, memory: Memory) -> tuple[Planes, Memory]:
         vector = x.complex()
-        return Planes.of(self.matvec(self.parameters, vector).astype(vector.dtype)), memory
+        with jax.default_matmul_precision("highest"):  # so that a plain `@` in matvec is safe
+            return Planes.of(self.matvec(self.parameters, vector).astype(vector.dtype)), memory
 
 
 def side_by_side(block: Planes) -> Array:

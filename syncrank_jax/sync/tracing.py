@@ -5,29 +5,28 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from syncrank_jax.sync.iteration import Tree, choose
 from syncrank_jax.sync.operators import MatrixFree, Operator
 
 
 def with_closure_exposed(operator: Operator) -> Operator:
-    """Move the traced arrays that a `matvec` closes over into its parameters.
+    """Move the arrays that a `matvec` closes over into its parameters.
 
     A derivative rule sees only its arguments, and would take the others for constants.
     """
     if not isinstance(operator, MatrixFree):
         return operator
-    vector = jnp.zeros(operator.n, jnp.promote_types(operator.real_dtype, jnp.complex64))
-    vector = varying_with(operator, vector)
-    matvec, hidden = jax.closure_convert(operator.matvec, operator.parameters, vector)
-    if not hidden:
-        return operator
+    zeros = varying_with(operator, jnp.zeros(operator.n, operator.real_dtype))
+    # `jax.closure_convert` would leave integer arrays behind.
+    traced = jax.make_jaxpr(lambda x: operator @ x)(lax.complex(zeros, zeros))
+    program = traced.jaxpr
 
-    def exposed(parameters: Any, x: Array) -> Array:
-        return matvec(parameters[0], x, *parameters[1])
+    def exposed(arrays: list[Array], x: Array) -> Array:
+        return jax.core.eval_jaxpr(program, arrays, x)[0]
 
-    return replace(operator, matvec=exposed, parameters=(operator.parameters, hidden))
+    return replace(operator, matvec=exposed, parameters=traced.consts)
 
 
 def varying_with(inputs: Any, state: Tree) -> Tree:
