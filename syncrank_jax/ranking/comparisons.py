@@ -81,6 +81,8 @@ class Comparisons:
 
 
 class Scores(NamedTuple):
+    """The result of a ranking method on arrays."""
+
     scores: Array
     """(n,) higher is better; the mean is 0."""
     converged: Array

@@ -33,6 +33,7 @@ _BASELINES: dict[str, Callable[[Comparisons], Scores | Fit]] = {
     "svd-normalised": partial(baselines.svd_rank, normalised=True),
 }
 METHODS = (*_VARIANTS, *_BASELINES)
+"""The names that `rank` and `score_items` take as `method`, with the default first."""
 MOST_SUPERIORITY_ITEMS = 16_384
 
 
