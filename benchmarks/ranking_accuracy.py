@@ -19,7 +19,7 @@ from syncrank_jax.ranking.reading.results import Results
 from syncrank_jax.ranking.upsets import count_upsets, net_winners
 from syncrank_jax.ranking.validation import games_called, item_scores, splits
 
-RIVALS = "syncrank,least-squares,huber,bradley-terry,springrank,syncrank-paper"
+RIVALS = "syncrank,least-squares,huber,bradley-terry,syncrank-paper"
 SYNTHETIC = [
     *(("ero", 1.0, noise) for noise in (0.4, 0.8)),
     *(("ero", 0.2, noise) for noise in (0.2, 0.6, 0.8)),

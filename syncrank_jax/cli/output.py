@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import io
 import json
 import math
 import re
@@ -39,6 +40,8 @@ def print_table(frame: pd.DataFrame, format: str = "table") -> None:
     before a cell that a spreadsheet would run as a formula. JSON holds every value exactly.
     """
     writers = {"table": _aligned, "csv": _csv, "json": _json}
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # a locale's own may lack the names' letters
     sys.stdout.write(writers[one_of("format", format, writers)](frame))
 
 

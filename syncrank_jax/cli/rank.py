@@ -1,5 +1,6 @@
 """`syncrank rank`: a file of results in, a ranking out."""
 
+import gc
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -64,8 +65,13 @@ def rank(
     **reading: Any,
 ) -> None:
     """Rank the items in a file of pairwise results."""
+    # Collecting garbage among the imports' objects, now and at exit, is a tenth of a short run.
+    gc.disable()
     from syncrank_jax.ranking import api
     from syncrank_jax.ranking.reading.sheet import read_text
+
+    gc.freeze()
+    gc.enable()
 
     if len(set(files)) < len(files):
         raise InputError("A file is given twice. To count it for more, use --system-weights.")
@@ -93,7 +99,7 @@ def rank(
 
     if lists:
         texts = {file: read_text(source(file), reading["encoding"]) for file in files}
-        ranked = {file: filter(str.strip, text.split("\n")) for file, text in texts.items()}
+        ranked: Any = {file: filter(str.strip, text.split("\n")) for file, text in texts.items()}
         ranking = api.aggregate_lists(ranked, weights, **options)
     elif len(files) > 1:
         ranking = api.aggregate({f: source(f) for f in files}, weights, **options, **reading)

@@ -52,9 +52,11 @@ class FittedGroup:
 
 
 # A season takes milliseconds to fit and seconds to compile, so its program is left unoptimised.
-_QUICK_COMPILE = {"xla_backend_optimization_level": 0} | (
-    {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
-)
+_QUICK_COMPILE = {
+    "xla_backend_optimization_level": 0,
+    "xla_disable_hlo_passes": "tree_reduction_rewriter",  # it makes several kernels of each sum
+    **({"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}),
+}
 _MOST_ROWS_UNOPTIMISED = 1 << 14
 _optimised = jax.jit(Method.__call__, static_argnums=0)
 _unoptimised = jax.jit(Method.__call__, static_argnums=0, compiler_options=_QUICK_COMPILE)

@@ -20,7 +20,7 @@ def solve_laplacian(
     `inverse_diagonal` is the preconditioner. Where it is 0, x stays 0 and the equation is dropped.
     """
 
-    def step(state: tuple[Array, ...]) -> tuple[Array, ...]:
+    def step(state: tuple) -> tuple:
         x, residual, direction, size, count = state
         image = rows.net(rows.weight * rows.differences(direction)) + ridge * direction
         length = ratio(size, jnp.sum(direction * image))

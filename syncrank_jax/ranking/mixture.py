@@ -43,7 +43,10 @@ def mixture_start(rows: Comparisons, scores: Array, degrees: Array, wider: Array
 
 def may_have_better_peak(rows: Comparisons, fit: Fit, present: Array) -> Array:
     """Whether other starts are worth trying. Few games can hide many outliers in wide noise."""
-    return fit.outlier_share > jnp.where(_is_dense(rows, present), _MANY_OUTLIERS, 0.02)
+    count = jnp.sum(present.astype(fit.spread.dtype))
+    is_vague = jnp.sum(fit.standard_errors**2) > 0.05 * count * fit.spread**2
+    many = (fit.outlier_share > _MANY_OUTLIERS) & is_vague
+    return jnp.where(_is_dense(rows, present), many, fit.outlier_share > 0.02)
 
 
 def _is_dense(rows: Comparisons, present: Array) -> Array:

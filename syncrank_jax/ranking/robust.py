@@ -44,8 +44,9 @@ def syncrank(rows: Comparisons, *, win_loss: bool = False) -> Fit:
     count, and the refinement is logistic. The items should form one connected group.
 
     >>> a, b, margin = jnp.array([0, 1, 0]), jnp.array([1, 2, 2]), jnp.array([1.5, 2.0, 3.5])
-    >>> print(syncrank(Comparisons(a, b, margin, jnp.ones(3), n=3)).scores.round(1))
-    [ 1.7  0.2 -1.8]
+    >>> fit = syncrank(Comparisons(a, b, margin, jnp.ones(3), n=3))
+    >>> [round(score, 1) for score in fit.scores.tolist()]
+    [1.7, 0.2, -1.8]
     """
     rows, unit = _in_units(rows, win_loss)
     degrees = rows.degrees()

@@ -81,8 +81,9 @@ def synchronise(rows: Comparisons, *, solver: str = "gpm", scale: str | float = 
             of items less one, which suits margins that are differences of ranks.
 
     >>> a, b, margin = jnp.array([0, 1, 0]), jnp.array([1, 2, 2]), jnp.array([1.0, 2.0, 3.0])
-    >>> print(synchronise(Comparisons(a, b, margin, jnp.ones(3), n=3)).scores.round(2))
-    [ 1.33  0.33 -1.67]
+    >>> fit = synchronise(Comparisons(a, b, margin, jnp.ones(3), n=3))
+    >>> [round(score, 2) for score in fit.scores.tolist()]
+    [1.33, 0.33, -1.67]
     """
     degrees = rows.degrees()
     present = degrees > 0

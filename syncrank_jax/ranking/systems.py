@@ -29,8 +29,8 @@ def joined(parts: Mapping[Hashable, Results]) -> Results:
         for k, (part, new) in enumerate(zip(every, np.split(codes, starts), strict=False))
     ]
     return Results(
-        items,
-        *(np.concatenate([getattr(part, name) for part in every]) for name in ROW_FIELDS),
+        items=items,
+        **{name: np.concatenate([getattr(part, name) for part in every]) for name in ROW_FIELDS},
         has_margins=any(part.has_margins for part in every),
         reading="\n".join(f"{name}: {part.reading}" for name, part in parts.items()),
         systems=tuple(parts),

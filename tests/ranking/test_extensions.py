@@ -116,6 +116,11 @@ def test_comparison_favours_the_default_under_outliers(league):
     assert table["converged"].all()
 
 
+def test_an_item_missing_from_a_fold_is_no_failure_to_converge():
+    games = [(a, b, b - a) for a in range(6) for b in range(a)] + [(6, 0, 1)]
+    assert sr.compare_methods(games, folds=2)["converged"].all()
+
+
 def test_each_counted_game_is_held_out_once():
     results = sr.read_results({"winner": ["a", "b"], "loser": ["b", "c"], "count": [40, 1]})
     parts = [[part.weight.sum() for part in split] for split in splits(results, 5, 1, 0)]

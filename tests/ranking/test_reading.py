@@ -95,6 +95,7 @@ def test_layouts(text, options, expected):
         ("left,right,winner\nx,y,x\nx,y,z", "Line 3, column 'winner'"),
         ("a,b,result\nx,y,1\nx,y,0", "--a-wins"),
         ('a,b,margin\nx,y,"1,500"', "--decimal"),
+        ("a;b;margin;weight\nx;y;0,5;1.200", "Line 2, column 'weight'.*--decimal"),
         ("a,b,home,away,margin\nx,y,u,v,1", "More than one reading: the two sides"),
         ("a,b,score_a,score_b,points_a,points_b\nx,y,1,2,3,4", "More than one reading: the scores"),
         ("winner,loser,weight,count\nx,y,1,2", "More than one reading: the weight"),
@@ -119,6 +120,14 @@ def test_rows_that_say_nothing_are_skipped_and_counted():
     assert "2 unplayed, 1 self-comparisons" in reading
 
 
+def test_utf8_is_never_mistaken_for_another_encoding():
+    assert rows("winner,loser\nΩmega,€uro") == [("Ωmega", "€uro", 1, 1)]
+
+
+def test_names_that_look_alike_are_pointed_out():
+    assert "'Ann' and 'ann.' look alike" in sr.read_results([("Ann", "Bo"), ("Bo", "ann.")]).reading
+
+
 def test_frames_arrays_and_matrices_agree():
     a, b, margin = [0, 0, 1], [1, 2, 2], [2.0, -1.0, 3.0]
     expected = [(*row, 1) for row in zip(a, b, margin, strict=True)]
@@ -141,6 +150,8 @@ def test_a_matrix_without_negative_entries_counts_wins():
     assert rows(wins[["y", "x"]]) == [("x", "y", 1, 3), ("y", "x", 1, 1)]
     with pytest.raises(sr.InputError, match="must be minus"):
         rows(np.array([[0, -3], [1, 0]]))
+    with pytest.raises(sr.InputError, match="a matrix or rows"):
+        rows([[0, 3], [1, 0]])
 
 
 def test_every_public_file_is_read_as_it_is(shared):

@@ -97,6 +97,12 @@ def _frame(data: Any) -> pd.DataFrame:
         raise InputError("There are no comparisons to rank.")
     if list(frame.columns) != list(range(frame.shape[1])):
         return frame
+    is_square = frame.shape[0] == frame.shape[1] and _is_real(frame)
+    if is_square and isinstance(data, list) and isinstance(data[0], list):
+        raise InputError(
+            "A square list of lists could be a matrix or rows. Give a matrix as an array, "
+            "and rows as tuples."
+        )
     if frame.shape[1] not in _ARRAY_COLUMNS:
         raise InputError(
             "Unnamed columns must be (winner, loser) or (item_a, item_b, margin[, weight]), "

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from syncrank_jax.errors import InputError
+from syncrank_jax.ranking.reading.layouts import plain
 
 MOST_ITEMS = 10_000_000
 MOST_ROWS = 200_000_000
@@ -76,9 +77,19 @@ def usable(results: Results, description: str) -> Results:
     if not played.all():
         results = results.among(played)
         skipped += f" Items left with no comparison, and not ranked: {(~played).sum():,}."
+    skipped += _lookalikes(results.items)
     draws = np.count_nonzero(results.margin == 0)
     return replace(
         results,
         reading=f"Read {len(results.margin):,} comparisons of {len(results.items):,} items, "
         f"{draws:,} drawn ({description}).{skipped}",
     )
+
+
+def _lookalikes(items: pd.Index) -> str:
+    """Point out two names that differ only in letter case, spacing or punctuation."""
+    seen: dict[str, str] = {}
+    for name in items.tolist() if items.dtype.kind == "O" else ():
+        if isinstance(name, str) and (other := seen.setdefault(plain(name) or name, name)) != name:
+            return f" {other!r} and {name!r} look alike, but are ranked as two items."
+    return ""

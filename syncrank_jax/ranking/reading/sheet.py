@@ -6,13 +6,13 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import IO, NoReturn
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
+from bs4 import UnicodeDammit
 
 from syncrank_jax.errors import InputError
 from syncrank_jax.ranking.reading.layouts import is_header
@@ -36,6 +36,8 @@ class Sheet:
     unit: str = "row"
     places: Callable[[np.ndarray], np.ndarray] = lambda rows: rows + 1
     """Each row's number as its author sees it: for a file, its line."""
+    is_continental: bool = False
+    """Whether it was saved where a comma is the decimal mark, so a point may group thousands."""
 
     def refuse(self, bad: np.ndarray, column: int, problem: str) -> None:
         """If any row is `bad`, raise an error that points at the first."""
@@ -65,14 +67,18 @@ def read_text(file: File, encoding: str | None = None) -> str:
 
 
 def _decode(content: bytes, encoding: str | None) -> str:
-    choices = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    match = charset_normalizer.from_bytes(content, threshold=1e9, cp_isolation=choices).best()
-    if match is None or "\0" in str(match):
+    try:
+        if encoding:
+            return content.decode(encoding)
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f"Cannot read the file as {encoding}: {error}.") from None
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if text is None or "\0" in text:
         raise InputError(
-            f"The file is not text in {' or '.join(choices)}. "
+            "The file is not text, or holds a NUL character. "
             "Save it as CSV, or give its encoding with --encoding."
         )
-    return str(match)
+    return text
 
 
 def read_sheet(file: File, named: Mapping[str, Hashable], encoding: str | None = None) -> Sheet:
@@ -110,11 +116,14 @@ def read_sheet(file: File, named: Mapping[str, Hashable], encoding: str | None =
         if repeated.any():
             cells = cells[~(cells.iloc[:, :width] == sample[top]).all(axis=1)]
     description = f"{_SEPARATORS[separator]}-separated" + ("" if has_header else ", no header")
-    sheet = Sheet(cells, headers, description, has_header, "line", lines)
+    has_commas = any(re.fullmatch(r"[-+]?[\d.]+,\d\d?", cell) for row in sample for cell in row)
+    sheet = Sheet(
+        cells, headers, description, has_header, "line", lines, separator == ";" or has_commas
+    )
     for column in range(width, spare):
         stray = cells[column].to_numpy() != ""
         sheet.refuse(stray, column, f"lies beyond the table's {width} columns")
-    return Sheet(cells, headers[:width], description, has_header, "line", lines)
+    return replace(sheet, headers=headers[:width])
 
 
 @dataclass(frozen=True)

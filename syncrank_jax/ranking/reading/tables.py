@@ -56,7 +56,7 @@ def sheet_results(
 
 def _margins(sheet: Sheet, layout: Layout, decimal: str | None, a_wins: object) -> np.ndarray:
     """Return by how much the first side won each row, or NaN if the row was not played."""
-    number = {
+    number: dict[str, np.ndarray] = {
         role: values.numbers(sheet, layout[role], decimal)
         for role in ("score_a", "score_b", "margin")
         if role in layout

@@ -68,7 +68,7 @@ def numbers(sheet: Sheet, column: int, decimal: str | None) -> np.ndarray:
 
 def _parse_numbers(sheet: Sheet, column: int, decimal: str | None) -> np.ndarray:
     cells = sheet.cells[column].to_numpy(object)
-    if decimal != ",":
+    if decimal == "." or not (decimal or sheet.is_continental):
         try:
             return cells.astype(float)
         except (TypeError, ValueError):
@@ -76,22 +76,31 @@ def _parse_numbers(sheet: Sheet, column: int, decimal: str | None) -> np.ndarray
     codes, text = _distinct(sheet, column)
     text = text.str.replace("\u2212", "-")
     text = text.str.replace(r"(?<=\d)[ '\u2019](?=\d{3})", "", regex=True)
-    if decimal is None:
-        has_comma = text.str.contains(",")
-        if not (has_comma & ~text.str.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")).any():
-            unclear = has_comma & ~text.str.contains(".", regex=False).any()
-            problem = "could have a decimal comma or a thousands comma: give --decimal , or ."
-            sheet.refuse(unclear.to_numpy()[codes], column, problem)
-            decimal = "."
-        else:
-            decimal = ","
-    grouping = "," if decimal == "." else r"\."
-    grouped = text.str.fullmatch(rf"[-+]?[1-9]\d{{0,2}}({grouping}\d{{3}})+([{decimal}]\d+)?")
-    digits = text.mask(grouped, text.str.replace(grouping, "", regex=True))
+    decimal = decimal or _decimal_mark(sheet, column, codes, text)
+    grouping = "," if decimal == "." else "."
+    grouped = _is_grouped(text, grouping)
+    digits = text.mask(grouped, text.str.replace(grouping, ""))
     values = pd.to_numeric(digits.str.replace(decimal, "."), errors="coerce").to_numpy(float)
     bad = np.isnan(values) & ~text.isin(_NOT_PLAYED).to_numpy()
     sheet.refuse(bad[codes], column, "is not a number")
     return values[codes]
+
+
+def _is_grouped(text: pd.Series, mark: str) -> pd.Series:
+    """Which numbers can be read with `mark` between their thousands."""
+    return text.str.fullmatch(rf"[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([^{mark}\d]\d+)?")
+
+
+def _decimal_mark(sheet: Sheet, column: int, codes: np.ndarray, text: pd.Series) -> str:
+    """Return the mark that some number proves, refusing a column such as 1,200 that proves none."""
+    has = {mark: text.str.contains(mark, regex=False) for mark in ",."}
+    for mark, holds in has.items():
+        if (holds & ~_is_grouped(text, mark)).any():
+            return mark
+    unclear = has[","] | (has["."] & sheet.is_continental)
+    problem = "could be a fraction or in the thousands: give the decimal mark with --decimal"
+    sheet.refuse(unclear.to_numpy()[codes], column, problem)
+    return "."
 
 
 def flags(sheet: Sheet, column: int) -> np.ndarray:
