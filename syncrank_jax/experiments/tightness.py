@@ -36,7 +36,7 @@ def prove_tightness(
 
     With `rank_one_only`, levels that are not `tight` are left for a second pass.
     """
-    stored, rank = Dense(noise.dense()), default_rank(noise.n)
+    stored, rank = Dense(noise.dense()), default_rank(noise)
 
     def one_level(level: tuple[Array, Planes]) -> Tightness:
         sigma, guess = level

@@ -58,7 +58,8 @@ def certify(
     Args:
         matrix: an (n, n) Hermitian array, a SciPy sparse matrix or an `Operator`.
         x: (n,) of unit modulus, such as `gpm(matrix).x`.
-        gap: how near the bound, relatively, counts as optimal. By default, a little above rounding.
+        gap: how near the bound, relatively, counts as optimal. By default 2e-6, rising
+            with n to 1.2e-4, in single precision.
         matrix_free: estimate from products alone. By default, only what is too large to factor.
         products: the most products to spend on looking for a negative eigenvalue of S.
 
@@ -101,22 +102,20 @@ def solve_certificate(
 
     operator, point, _ = evaluate(operator, phases, ())
     dual, gap = point.dual, _gap_or_default(gap, operator)
-    separated_bound = point.separated_bound(operator)
-    allowed = dual.objective + gap * dual.size
+    shift = dual.shift_for(gap)
+    bound = point.separated_bound(operator, shift)
+    unique, no = jnp.isfinite(bound), jnp.array(False)
 
-    def search(_: tuple[Array, Array]) -> tuple[Array, Array]:
+    def search(unproved: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         least, _ = least_eigenvalue(operator, dual, products, ())
-        shift = dual.shift_for(gap)
         refuted = least.value < -(shift + least.rounding)
-        shift = jnp.where(refuted, least.error + least.rounding - 1.01 * least.value, shift)
-        bound = dual.widened_bound(operator, shift, jnp.full_like(shift, jnp.inf))
-        return jnp.minimum(bound, separated_bound), refuted
+        first = jnp.where(refuted, least.error + least.rounding - 1.01 * least.value, shift)
+        bound = dual.bound(operator, first)
+        optimal = jnp.isfinite(bound) & ~refuted
+        return dual.widened_bound(operator, 2 * first, bound), optimal, refuted
 
-    bound, refuted = when(separated_bound > allowed, search, (separated_bound, jnp.array(False)))
-    optimal = bound <= allowed
-    unique = optimal & jnp.isfinite(separated_bound)
-    estimate = jnp.array(False)
-    return Certificate(optimal, unique, refuted & ~optimal, dual.objective, bound, estimate, unique)
+    bound, optimal, refuted = when(~unique, search, (bound, unique, no))
+    return Certificate(optimal, unique, refuted, dual.objective, bound, no, unique)
 
 
 def estimate_certificate(
@@ -132,7 +131,8 @@ def estimate_certificate(
     """
     operator, point, memory = evaluate(operator, x, memory)
     dual, gap = point.dual, _gap_or_default(gap, operator)
-    least, memory = least_eigenvalue(operator, dual, products - 1, memory, point.lift)
+    lift = point.lift(point.largest_weight)
+    least, memory = least_eigenvalue(operator, dual, products - 1, memory, lift)
     refuted = least.value < -(dual.shift_for(gap) + least.rounding)
     # Near a maximum, the objective falls with the square of the imbalance.
     is_stationary = point.imbalance <= jnp.sqrt(gap * dual.size) * jnp.sqrt(point.largest_weight)
@@ -149,8 +149,8 @@ def evaluate(operator: Operator, x: Planes, memory: Memory) -> tuple[Operator, R
 
 
 def _gap_or_default(gap: Array | float | None, operator: Operator) -> Array:
-    if gap is None:
-        gap = float(jnp.finfo(operator.real_dtype).eps) * max(16, operator.n**0.5)
+    if gap is None:  # the rounding errors of a product can all lean one way
+        gap = float(jnp.finfo(operator.real_dtype).eps) * min(max(16, operator.n / 4), 1024)
     return jnp.asarray(gap).astype(operator.real_dtype)
 
 

@@ -81,9 +81,12 @@ class Dual(NamedTuple):
 
     def bound(self, operator: Operator, shift: Array) -> Array:
         """The upper bound that `shift` gives if the factorisation proves it, and else infinity."""
-        proved = _is_positive_definite(operator.dense(), self.weights + shift)
-        excess = len(self.weights) * shift + self.rounding
-        return jnp.where(proved, self.objective + excess, jnp.inf)
+        return self.bound_if(_is_positive_definite(operator.dense(), self.weights + shift), shift)
+
+    def bound_if(self, proved: Array, shift: Array) -> Array:
+        """Bad input, which makes the objective NaN, proves nothing and gives NaN."""
+        excess = jnp.where(proved, len(self.weights) * shift + self.rounding, jnp.inf)
+        return self.objective + excess
 
     def widened_bound(self, operator: Operator, shift: Array, bound: Array) -> Array:
         """`bound` if it is finite, or else the first that holds as `shift` is doubled."""
@@ -120,23 +123,19 @@ class RankOne(NamedTuple):
         """How far above zero the second eigenvalue of S must be for its sign to be trusted."""
         return _SEPARATION * self.dual.eps * self.largest_weight + self.imbalance
 
-    @property
-    def lift(self) -> Planes:
-        """The v for which `S + v v*` has the null vector x lifted out of the way."""
-        return self.x * jnp.sqrt(self.largest_weight / len(self.x.re))
+    def lift(self, height: Array) -> Planes:
+        """The v for which adding `v v*` to S raises its eigenvalue along x by `height`."""
+        return self.x * jnp.sqrt(height / len(self.x.re))
 
-    def separated_bound(self, operator: Operator) -> Array:
-        """An upper bound if S is proved to exceed `separation` away from x, and else infinity.
+    def separated_bound(self, operator: Operator, shift: Array) -> Array:
+        """`Dual.bound`, if S is also proved to exceed `separation` away from x. Else infinity.
 
-        `x* S x` is zero, so the least eigenvalue of S is then at least `-imbalance / n`.
+        One factorisation does both, of S lowered by `separation` off x and raised by `shift` on it.
         """
-        n, dual = operator.n, self.dual
-        diagonal = dual.weights - self.separation
-        proved = _is_positive_definite(operator.dense(), diagonal, self.lift)
-        # Along x the factorisation checks nothing, so the product's own rounding counts.
-        excess = self.imbalance + dual.rounding * max(1, n**0.5 / 8)
-        proved &= (self.largest_weight > 0) | (n == 1)
-        return jnp.where(proved, dual.objective + excess, jnp.inf)
+        diagonal, lift = self.dual.weights - self.separation, self.lift(self.separation + shift)
+        proved = _is_positive_definite(operator.dense(), diagonal, lift)
+        proved &= (self.largest_weight > 0) | (operator.n == 1)
+        return self.dual.bound_if(proved, shift)
 
 
 def _is_positive_definite(matrix: Array, diagonal: Array, lift: Planes | None = None) -> Array:

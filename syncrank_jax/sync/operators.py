@@ -16,6 +16,7 @@ Memory: TypeAlias = Any
 """What an operator learns as it is queried. Only a lazily sampled one has any."""
 
 STATIC = {"static": True}  # marks a field that fixes shapes or code, not values
+_BUNDLE = 4  # entries of a sparse row that are multiplied together
 
 
 def matmul(a: Array, b: Array) -> Array:
@@ -25,9 +26,11 @@ def matmul(a: Array, b: Array) -> Array:
 
 def careful_sum(values: Array) -> Array:
     """The sum of a real vector to within its last bit, in whatever order the compiler adds."""
-    # Adding a large number rounds to a grid so coarse that sums on it are exact.
-    large = 4 * jnp.sum(jnp.abs(values))
-    coarse = (values + large) - large
+    # On a coarse enough grid, whose step is a power of two, sums are exact.
+    info = jnp.finfo(values.dtype)
+    step = jnp.maximum(4 * info.eps * jnp.sum(jnp.abs(values)), info.tiny)
+    step = lax.reduce_precision(step, exponent_bits=info.nexp, mantissa_bits=0)
+    coarse = jnp.round(values / step) * step
     return jnp.sum(coarse) + jnp.sum(values - coarse)
 
 
@@ -173,7 +176,19 @@ class Sparse(Operator):
         )
 
     def for_blocks(self) -> Operator:
-        return _SparseBlocks(self, *self.both_ways())
+        rows, columns, values = self.both_ways()
+        order = jnp.argsort(rows)
+        rows, columns, values = rows[order].astype(jnp.int32), columns[order], values[order]
+        degrees = jnp.zeros(self.n, jnp.int32).at[rows].add(1)
+        padding = -degrees % _BUNDLE
+        place = jnp.arange(len(rows), dtype=jnp.int32) + (jnp.cumsum(padding) - padding)[rows]
+        bundle, slot = jnp.divmod(place, _BUNDLE)
+        count = (len(rows) + self.n * (_BUNDLE - 1)) // _BUNDLE
+
+        def bundled(entries: Array) -> Array:
+            return jnp.zeros((_BUNDLE, count), entries.dtype).at[slot, bundle].set(entries)
+
+        return _SparseBlocks(self, bundled(rows)[0], bundled(columns), bundled(values))
 
     def dense(self) -> Array:
         rows, columns, values = self.both_ways()
@@ -256,13 +271,20 @@ class _ComplexBlocks(Derived):
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class _SparseBlocks(Derived):
-    rows: Array
-    columns: Array
+    """Each row's entries in bundles, summed as they are gathered, so that few are scattered."""
+
+    rows: Array  # (bundles,)
+    columns: Array  # (_BUNDLE, bundles), as are the values
     values: Array
 
     def apply(self, x: Planes, memory: Memory) -> tuple[Planes, Memory]:
         block = side_by_side(x)
-        terms = self.values.real[:, None] * block[self.columns]
+
+        def gathered(values: Array, block: Array) -> Array:
+            terms = [values[k][:, None] * block[self.columns[k]] for k in range(_BUNDLE)]
+            return sum(terms[1:], terms[0])
+
+        terms = gathered(self.values.real, block)
         if jnp.iscomplexobj(self.values):
-            terms += self.values.imag[:, None] * side_by_side(Planes(-x.im, x.re))[self.columns]
+            terms += gathered(self.values.imag, side_by_side(Planes(-x.im, x.re)))
         return halves(jnp.zeros_like(block).at[self.rows].add(terms)), memory

@@ -68,10 +68,8 @@ def polish(
     point = RankOne.of(state.point.x, state.point.pull * state.progress.scale, trace)
     dual, converged = point.dual, state.progress.residual <= rough
 
-    def prove(unbounded: Array) -> Array:
-        bound = point.separated_bound(operator)
-        too_loose = jnp.isfinite(bound) & (bound - dual.objective > gap * dual.size)
-        return when(too_loose, lambda _: dual.bound(operator, dual.shift_for(gap)), bound)
+    def prove(_: Array) -> Array:
+        return point.separated_bound(operator, dual.shift_for(gap))
 
     bound = jnp.full_like(gap, jnp.inf)
     if can_factor(operator):

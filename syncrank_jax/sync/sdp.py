@@ -23,7 +23,7 @@ from syncrank_jax.sync.inputs import (
     sparse_if_faster,
 )
 from syncrank_jax.sync.iteration import DEFAULT_MAX_ITER, PLAIN_SUMS, Progress, choose, iterate
-from syncrank_jax.sync.operators import Operator, halves, matmul
+from syncrank_jax.sync.operators import Operator, Sparse, halves, matmul
 from syncrank_jax.sync.planes import Planes
 from syncrank_jax.sync.rounding import Candidate, aimed_at, polish
 from syncrank_jax.sync.sdp_derivative import solution_of
@@ -93,7 +93,7 @@ def solve_sdp(
     operator = as_unprobed_operator(matrix)
     check_gap(gap, operator)
     check_stopping(None, max_iter)
-    rank, max_rank = _rank_range(operator.n, rank, max_rank)
+    rank, max_rank = _rank_range(operator, rank, max_rank)
     if optimizer is not None and not (hasattr(optimizer, "init") and hasattr(optimizer, "update")):
         raise InputError("optimizer must be an optax optimizer, such as optax.adam(0.05).")
     if has_memory(operator):
@@ -123,16 +123,21 @@ def solve_sdp(
     return solution
 
 
-def default_rank(n: int) -> int:
+def default_rank(operator: Operator) -> int:
     """Just above the rank that pure noise needs, in whole vector registers."""
-    return min(8 * math.ceil((0.3 * n**0.5 + 2) / 8), _MOST_DEFAULT_RANK, n)
+    # A list of edges multiplies the real and imaginary parts side by side.
+    n, register = operator.n, 4 if isinstance(operator, Sparse) else 8
+    return min(register * math.ceil((0.3 * n**0.5 + 2) / register), _MOST_DEFAULT_RANK, n)
 
 
-def _rank_range(n: int, rank: int | None, max_rank: int | None) -> tuple[int, int]:
+def _rank_range(operator: Operator, rank: int | None, max_rank: int | None) -> tuple[int, int]:
+    n = operator.n
     most = max(_MOST_ENTRIES // n, 1)
     if max_rank is not None:
         most = whole_number("max_rank", max_rank, 1, most)
-    rank = min(default_rank(n), most) if rank is None else whole_number("rank", rank, 1, most)
+    rank = (
+        min(default_rank(operator), most) if rank is None else whole_number("rank", rank, 1, most)
+    )
     enough = math.isqrt(n) + 1 if max_rank is None else n
     return min(rank, n), min(most, enough)
 
