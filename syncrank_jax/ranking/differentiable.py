@@ -1,7 +1,6 @@
 """SyncRank as a layer: arrays in, scores out, and derivatives in the margins and the weights."""
 
 import math
-from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -121,7 +120,10 @@ def _checks(rows: Comparisons, scale: Array | None, start: Array | None) -> dict
 @jax.jit
 def _scores(given: Comparisons, scale: Array | None, start: Array | None) -> Scores:
     is_sound = jnp.all(jnp.array(list(_checks(given, scale, start).values())))
-    rows = _kept(given, _is_usable(given) & (given.index_a != given.index_b) & is_sound)
+    # Multiplying by NaN, rather than selecting it, lets the gradient show bad input too.
+    spoiled = jnp.where(is_sound, 1, jnp.nan).astype(given.margin.dtype)
+    rows = given.with_rows(margin=given.margin * spoiled, weight=given.weight * spoiled)
+    rows = _kept(rows, _is_usable(given) & (given.index_a != given.index_b) & is_sound)
     fixed = lax.stop_gradient(rows)
     degrees = fixed.degrees()
     present = degrees > 0
@@ -130,22 +132,20 @@ def _scores(given: Comparisons, scale: Array | None, start: Array | None) -> Sco
     if start is None:
         turns = fixed.with_rows(margin=fixed.margin / lax.stop_gradient(scale))
         start = synchronise(turns, scale=1.0).scores * scale
-    start = jnp.where(present, start, start[jnp.argmax(degrees)])
+    start = lax.stop_gradient(jnp.where(present, start, start[jnp.argmax(degrees)]))
 
     # Measuring each angle from its start keeps the cut of the circle where it was.
     origin = to_phases(start, scale)
     rows = _kept(rows, jnp.logical_and(*rows.ends(present)))
     climbed = gpm(embed(_with_absent_items_tied(rows, degrees), scale), x0=origin)
     scores = start + phase_scores(climbed.x * origin.conj()) * (scale / math.pi)
-    scores = centred(scores, present) * jnp.where(is_sound, 1, jnp.nan).astype(scores.dtype)
-    return Scores(scores, climbed.converged & is_sound)
+    return Scores(centred(scores, present) * spoiled, climbed.converged & is_sound)
 
 
 def _kept(rows: Comparisons, keep: Array) -> Comparisons:
     """Turn the other rows into harmless padding."""
-    a, b, margin, weight = map(
-        partial(jnp.where, keep), (rows.index_a, rows.index_b, rows.margin, rows.weight), [0] * 4
-    )
+    columns = rows.index_a, rows.index_b, rows.margin, rows.weight
+    a, b, margin, weight = (jnp.where(keep, column, 0) for column in columns)
     return Comparisons(a.astype(jnp.int32), b.astype(jnp.int32), margin, weight, rows.n)
 
 
@@ -157,7 +157,7 @@ def _stepped_scale(rows: Comparisons, degrees: Array) -> Array:
 
 
 def _with_absent_items_tied(rows: Comparisons, degrees: Array) -> Comparisons:
-    """Let each item without weight draw with the busiest, or its free phase would have no derivative."""
+    """Let each item without weight draw with the busiest: a free phase would have no derivative."""
     items, hub = jnp.arange(rows.n, dtype=jnp.int32), jnp.argmax(degrees).astype(jnp.int32)
     tie = jnp.where(degrees[hub] > 0, degrees[hub] / rows.n, 1)
     return Comparisons(

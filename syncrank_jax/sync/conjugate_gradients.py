@@ -8,14 +8,13 @@ from jax import Array, lax
 from syncrank_jax.sync.iteration import DEFAULT_MAX_ITER, Progress, iterate
 from syncrank_jax.sync.operators import Operator
 from syncrank_jax.sync.planes import Planes
-from syncrank_jax.sync.tracing import varying_with
 
 # A probe misses a flat direction only if it holds under this share of the usual part of it.
 _PROBE_SHARE = 1e-2
 
 
 class _Descent(NamedTuple):
-    """Solves `(A - shift) x = b` for a unit b. It stops with NaN where the curvature is not positive."""
+    """Solves `(A - shift) x = b` for a unit b. Curvature that is not positive gives NaN."""
 
     x: Planes
     error: Planes
@@ -40,12 +39,11 @@ class _Descent(NamedTuple):
 def _descend(operator: Operator, b: Planes, shift: Array, tol: Array) -> _Descent:
     length_squared = b.dot(b)
     progress = Progress.start(b, tol, DEFAULT_MAX_ITER).advance(length_squared, jnp.ones_like(tol))
-    state = varying_with(operator, _Descent(b * 0.0, b, b, shift, progress))
-    return iterate(operator, state, ())[0]
+    return iterate(operator, _Descent(b * 0.0, b, b, shift, progress), ())[0]
 
 
 def solve_positive(operator: Operator, b: Planes, tol: Array) -> Planes:
-    """The solution of `A x = b`, or NaN if the residual stays above `tol`. Zero always gives zero."""
+    """The solution of `A x = b`, or NaN if the residual stays above `tol`. Zero gives zero."""
     largest = b.largest()
     is_zero = largest == 0
     b = b * (1 / jnp.where(is_zero, 1, largest))

@@ -20,7 +20,7 @@ from syncrank_jax.sync.iteration import finest_tolerance
 from syncrank_jax.sync.operators import Dense, Derived, Memory, Operator, matmul
 from syncrank_jax.sync.planes import Planes, scrambled
 
-# A curvature is trusted from this many times the residual, and the residual from this many epsilons.
+# A curvature counts from this many times the residual, and a residual from this many epsilons.
 _MARGIN = 16
 _LEAST_STIFFNESS = 1e-5  # of the largest
 

@@ -11,7 +11,7 @@ from syncrank_jax.sync.inputs import as_operator, as_vector, check_stopping, pla
 from syncrank_jax.sync.iteration import DEFAULT_MAX_ITER, Progress, iterate
 from syncrank_jax.sync.operators import Operator
 from syncrank_jax.sync.planes import Planes, scrambled
-from syncrank_jax.sync.tracing import varying_with, with_closure_exposed
+from syncrank_jax.sync.tracing import with_closure_exposed
 
 
 class Eigenpair(NamedTuple):
@@ -123,7 +123,7 @@ def solve_eigenvector(
     operator = with_closure_exposed(operator)
     fixed, x0, tol, max_iter = lax.stop_gradient((operator, x0, tol, max_iter))
     start = scrambled(fixed.n, fixed.real_dtype) if x0 is None else planes_like(x0, fixed)
-    state = varying_with(fixed, RayleighAscent.start(start, tol, max_iter))
+    state = RayleighAscent.start(start, tol, max_iter)
     state, _ = iterate(fixed, state, fixed.blank_memory())
     pair, size = state.result(), jnp.sqrt(state.size_squared) * state.progress.scale
     residual = jnp.where(pair.converged, pair.residual, jnp.nan)

@@ -10,6 +10,7 @@ from jax.typing import DTypeLike
 
 from syncrank_jax.sync.operators import Memory, Operator
 from syncrank_jax.sync.planes import Planes
+from syncrank_jax.sync.tracing import while_loop
 
 DEFAULT_MAX_ITER = 10_000
 
@@ -111,7 +112,7 @@ def iterate(operator: Operator, state: State, memory: Memory) -> tuple[State, Me
         product, memory = operator.apply(asked, memory)
         return choose(state.progress.running, state.update(query, product), state), memory
 
-    return lax.while_loop(
+    return while_loop(
         lambda carry: carry[0].progress.running,
         lambda carry: (
             step(*carry) if block == 1 else lax.fori_loop(0, block, step_if_running, carry)

@@ -15,7 +15,7 @@ from syncrank_jax.sync.iteration import DEFAULT_MAX_ITER, Progress, choose, iter
 from syncrank_jax.sync.momentum import secant_step
 from syncrank_jax.sync.operators import Operator
 from syncrank_jax.sync.planes import Planes, scrambled
-from syncrank_jax.sync.tracing import varying_with, with_closure_exposed
+from syncrank_jax.sync.tracing import with_closure_exposed
 
 _LEAST_STIFFNESS = 1e-5  # relative to the first product; keeps a zero row where it is
 _NUDGE = 1e-2  # radians
@@ -200,7 +200,7 @@ def solve_phases(
         state = MomentumAscent.start(start, tol, max_iter)
     else:
         state = ShiftedPower.start(start, tol, max_iter, shift)
-    found = iterate(fixed, varying_with(fixed, state), fixed.blank_memory())[0].result(trace)
+    found = iterate(fixed, state, fixed.blank_memory())[0].result(trace)
     x, objective = phases_of(operator, found.x, found.objective, found.converged)
     return found._replace(x=x, objective=objective)
 

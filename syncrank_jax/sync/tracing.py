@@ -1,40 +1,62 @@
 """What lets a solver sit inside its caller's `grad` and `shard_map`."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from syncrank_jax.sync.iteration import Tree, choose
 from syncrank_jax.sync.operators import MatrixFree, Operator
+
+Carry = TypeVar("Carry")
+
+
+def while_loop(
+    keep_going: Callable[[Carry], Array], step: Callable[[Carry], Carry], start: Carry
+) -> Carry:
+    """`lax.while_loop`, which under `shard_map` would refuse a state that starts as a constant."""
+    if not _is_sharded():
+        return lax.while_loop(keep_going, step, start)
+    start = _varying_with(step(start), start)
+    return lax.while_loop(keep_going, lambda carry: _varying_with(carry, step(carry)), start)
 
 
 def with_closure_exposed(operator: Operator) -> Operator:
-    """Move the arrays that a `matvec` closes over into its parameters.
+    """Move the traced arrays that a `matvec` closes over into its parameters.
 
     A derivative rule sees only its arguments, and would take the others for constants.
+    `jax.closure_convert` would leave integer arrays behind.
     """
     if not isinstance(operator, MatrixFree):
         return operator
-    zeros = varying_with(operator, jnp.zeros(operator.n, operator.real_dtype))
-    # `jax.closure_convert` would leave integer arrays behind.
-    traced = jax.make_jaxpr(lambda x: operator @ x)(lax.complex(zeros, zeros))
+    zeros = jnp.zeros(operator.n, operator.real_dtype)
+    vector = lax.complex(zeros, zeros)
+    if _is_sharded():
+        vector = _varying_with(operator @ vector, vector)
+    traced = jax.make_jaxpr(Operator.__matmul__)(operator, vector)
+    if not any(isinstance(array, jax.core.Tracer) for array in traced.consts):
+        return operator
     program = traced.jaxpr
 
-    def exposed(arrays: list[Array], x: Array) -> Array:
-        return jax.core.eval_jaxpr(program, arrays, x)[0]
+    def exposed(parameters: Any, x: Array) -> Array:
+        hidden, given = parameters
+        return jax.core.eval_jaxpr(program, hidden, *given, _varying_with(parameters, x))[0]
 
-    return replace(operator, matvec=exposed, parameters=traced.consts)
+    return replace(operator, matvec=exposed, parameters=(traced.consts, jax.tree.leaves(operator)))
 
 
-def varying_with(inputs: Any, state: Tree) -> Tree:
-    """The same `state`, typed as differing between devices wherever it or `inputs` does.
+def _is_sharded() -> bool:
+    return bool(jax.sharding.get_abstract_mesh().manual_axes)
 
-    `shard_map` refuses a loop whose state starts as a constant. The compiler removes all this.
+
+def _varying_with(others: Any, state: Carry) -> Carry:
+    """The same `state`, typed as differing between devices wherever it or `others` does.
+
+    Nothing is computed: the compiler drops a choice between equals, and `others` with it.
     """
-    if not jax.sharding.get_abstract_mesh().manual_axes:
+    if not _is_sharded():
         return state
-    flags = [jnp.any(leaf != leaf) for leaf in jax.tree.leaves((inputs, state))]
-    return choose(jnp.any(jnp.array(flags)), state, state)
+    flag = jnp.any(jnp.array([jnp.any(leaf != leaf) for leaf in jax.tree.leaves((others, state))]))
+    return jax.tree.map(lambda leaf: jnp.where(flag, leaf, leaf), state)
