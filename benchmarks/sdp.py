@@ -87,8 +87,8 @@ def batched(n, noise, count):
 def cases(part, sizes):
     if part == "dense":
         for n in sizes or (50, 100, 200, 500, 1000, 2000):
-            # From here on, one thread is never the faster.
-            threads = (None, 1) if n < 1000 else (None,)
+            # At the largest size, one thread is never the faster.
+            threads = (None, 1) if n <= 1000 else (None,)
             for noise in NOISE:
                 yield {"n": n, "noise": noise} | single(spiked(n, noise), threads=threads)
     if part == "sparse":

@@ -16,10 +16,7 @@ class Answer(NamedTuple):
 
 
 class _Matrix:
-    """C without its diagonal, acting on factors held as real (2p, n) arrays `[Re Y, Im Y]'`.
-
-    All products go through SciPy's BLAS: NumPy has another, and their threads would compete.
-    """
+    """C without its diagonal, acting on factors held as real (2p, n) arrays `[Re Y, Im Y]'`."""
 
     def __init__(self, matrix):
         given_sparse = sparse.issparse(matrix)
@@ -40,13 +37,13 @@ class _Matrix:
             product = (self.edges @ (block[:p] + 1j * block[p:]).T).T
             return np.vstack([product.real, product.imag])
         if not self.is_complex:
-            return blas.dgemm(1.0, self.array.T, block.T).T
-        if p == 1:
+            return block @ self.array
+        if p == 1:  # SciPy's BLAS factorises next, and NumPy's threads would compete with it
             product = blas.zgemv(1.0, self.array.T, block[0] + 1j * block[1], trans=1)
             return np.array([product.real, product.imag])
         if self._parts is None:
             self._parts = np.hstack([self.array.real, self.array.imag])
-        both = blas.dgemm(1.0, self._parts.T, block.T).T
+        both = block @ self._parts
         product = both[:, : self.n].copy()
         product[:p] += both[p:, self.n :]
         product[p:] -= both[:p, self.n :]
@@ -67,7 +64,7 @@ def _per_item(a, b):
 
 
 def _inner(a, b):
-    return blas.ddot(a.ravel(), b.ravel())
+    return np.vdot(a, b)
 
 
 def _normalised(block):

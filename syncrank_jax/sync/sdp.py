@@ -127,7 +127,7 @@ def default_rank(operator: Operator) -> int:
     """Just above the rank that pure noise needs, in whole vector registers."""
     # A list of edges multiplies the real and imaginary parts side by side.
     n, register = operator.n, 4 if isinstance(operator, Sparse) else 8
-    return min(register * math.ceil((0.3 * n**0.5 + 2) / register), _MOST_DEFAULT_RANK, n)
+    return min(register * math.ceil((0.3 * n**0.5 + 1) / register), _MOST_DEFAULT_RANK, n)
 
 
 def _rank_range(operator: Operator, rank: int | None, max_rank: int | None) -> tuple[int, int]:

@@ -234,7 +234,13 @@ def read_instance(shared, name):
 )
 def test_max_cut_optima(shared, name):
     matrix, optimum = read_instance(shared, name)
-    check(sr.solve_sdp(matrix.toarray() if name == "mcp100" else matrix), matrix, optimum)
+    given = matrix
+    if name.startswith("mcp"):  # zero rows and edges pad all seven to one compiled program
+        matrix.resize(500, 500)
+        upper = sparse.coo_array(sparse.triu(matrix) - sparse.diags_array(matrix.diagonal()) / 2)
+        edges = (np.pad(part, (0, 3000 - upper.nnz)) for part in (*upper.coords, upper.data))
+        given = sr.Sparse(*map(jnp.asarray, edges), size=500)
+    check(sr.solve_sdp(given), matrix, optimum)
 
 
 @pytest.mark.parametrize("name", ["csail", "mit", "intel"])
