@@ -15,7 +15,8 @@ _LONGEST_STEP = 3.0  # in log-odds; past it the curvature no longer describes th
 def logistic_start(scores: Array, spread: Array | float = PRIOR_SPREAD) -> Fit:
     zero = jnp.zeros((), scores.dtype)
     errors = jnp.zeros_like(scores)
-    return Fit(scores, jnp.bool_(False), zero, errors, zero + 1, zero + spread, zero, zero + 1)
+    one = zero + 1
+    return Fit(scores, jnp.bool_(False), zero, errors, one, one * spread, zero, zero, one)
 
 
 def fit_logistic(rows: Comparisons, start: Fit, prior: Prior) -> Fit:

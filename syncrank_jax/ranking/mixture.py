@@ -31,7 +31,8 @@ def mixture_start(rows: Comparisons, scores: Array, degrees: Array, wider: Array
     share = jnp.where(_is_capped(rows, scores), 0, jnp.full_like(noise, 0.5))
     # Wild values must not thin the outliers' density so far that milder ones pass as sound.
     reach = jnp.clip(jnp.max(sizes), 1, 3)
-    fit = Fit(scores, jnp.bool_(False), jnp.zeros_like(noise), errors, noise, spread, share, reach)
+    zero = jnp.zeros_like(noise)
+    fit = Fit(scores, jnp.bool_(False), zero, errors, noise, spread, share, zero, reach)
 
     def settle(_: Array, fit: Fit) -> Fit:
         """Fit the noise alone, at a tenth of the cost of a round that moves the scores too."""
@@ -206,6 +207,7 @@ def _update_noise(
         standard_errors=fit.standard_errors * noise / fit.noise,
         noise=noise,
         outlier_share=jnp.where(fit.outlier_share > 0, share, 0),
+        distrusted=ratio(jnp.sum(rows.weight - trust), jnp.sum(rows.weight)),
     )
 
 

@@ -27,6 +27,9 @@ class Fit(NamedTuple):
     spread: Array
     """The standard deviation of the prior on scores."""
     outlier_share: Array
+    """The prior probability that a row is an outlier."""
+    distrusted: Array
+    """The share of the rows that were taken for outliers."""
     outlier_range: Array
     """Outliers are modelled as uniform between this margin and its negative."""
 

@@ -91,7 +91,7 @@ def report(results: Results, fitted: list[FittedGroup], home_advantage: bool) ->
         if main.method.win_loss or main.method.name != DEFAULT:
             notes.append("Only who won counts: a difference of scores is the log-odds of a win.")
         else:
-            share = float(main.fit.outlier_share)
+            share = float(main.fit.distrusted)
             notes.append(f"Scores are in the margins' unit. Outliers: about {share:.0%} of rows.")
         if home_advantage:
             advantage = float(main.fit.advantage)

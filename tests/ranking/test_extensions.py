@@ -103,7 +103,9 @@ def test_suspicious_rows_point_at_their_lines(league, tmp_path):
     frame, _ = league(noise=0.5)
     frame.loc[[10, 200], "margin"] = [25, -40]
     (tmp_path / "games.csv").write_text("A title\n" + frame.to_csv(index=False))
-    rows = sr.rank(tmp_path / "games.csv").suspicious(3)
+    ranking = sr.rank(tmp_path / "games.csv")
+    assert ranking.outlier_share == pytest.approx(2 / 380, abs=1e-3)
+    rows = ranking.suspicious(3)
     assert rows["line"].tolist()[:2] == [203, 13]
     assert rows["suspicion"].round().tolist() == [1, 1, 0]
 
