@@ -16,6 +16,7 @@ from syncrank_jax.sync.eigenvector import RayleighAscent
 from syncrank_jax.sync.iteration import Tree, iterate
 from syncrank_jax.sync.operators import Dense, Derived, Memory, Operator, Sparse, careful_sum
 from syncrank_jax.sync.planes import Planes, scrambled
+from syncrank_jax.sync.tracing import while_loop
 
 LARGEST_FORMED_N = 8192  # 512 MiB and some seconds in complex64
 
@@ -43,7 +44,7 @@ def can_factor(operator: Operator) -> bool:
 
 def when(condition: Array, update: Callable[[Tree], Tree], value: Tree) -> Tree:
     """`update(value) if condition else value`. Unlike `cond`, `vmap` skips it if every lane can."""
-    return lax.while_loop(
+    return while_loop(
         lambda carry: carry[0],
         lambda carry: (jnp.array(False), update(carry[1])),
         (condition, value),
@@ -98,7 +99,7 @@ class Dual(NamedTuple):
         def widen(carry: tuple[Array, Array]) -> tuple[Array, Array]:
             return carry[0] + 1, self.bound(operator, shift * jnp.exp2(carry[0]))
 
-        return lax.while_loop(unproved, widen, (jnp.zeros_like(shift), bound))[1]
+        return while_loop(unproved, widen, (jnp.zeros_like(shift), bound))[1]
 
 
 class RankOne(NamedTuple):

@@ -3,13 +3,14 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from syncrank_jax.sync.dual import RankOne, can_factor, when
 from syncrank_jax.sync.iteration import Progress, choose, iterate
 from syncrank_jax.sync.operators import Operator
 from syncrank_jax.sync.planes import Planes
 from syncrank_jax.sync.power import MomentumAscent
+from syncrank_jax.sync.tracing import while_loop
 
 
 class Candidate(NamedTuple):
@@ -64,7 +65,7 @@ def polish(
         )
 
     state = MomentumAscent.start(start, rough, max_iter)
-    state = lax.while_loop(lambda state: state.progress.running, one_round, state)
+    state = while_loop(lambda state: state.progress.running, one_round, state)
     point = RankOne.of(state.point.x, state.point.pull * state.progress.scale, trace)
     dual, converged = point.dual, state.progress.residual <= rough
 

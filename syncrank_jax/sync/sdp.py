@@ -27,7 +27,7 @@ from syncrank_jax.sync.operators import Operator, Sparse, halves, matmul
 from syncrank_jax.sync.planes import Planes
 from syncrank_jax.sync.rounding import Candidate, aimed_at, polish
 from syncrank_jax.sync.sdp_derivative import solution_of
-from syncrank_jax.sync.tracing import with_closure_exposed
+from syncrank_jax.sync.tracing import while_loop, with_closure_exposed
 
 _MOST_DEFAULT_RANK = 32
 _MOST_ENTRIES = 2**27  # of a factor; the solver holds about ten arrays of its size
@@ -76,6 +76,9 @@ def solve_sdp(
 ) -> SDPSolution:
     """Maximise `tr(CX)` over positive semidefinite X with a unit diagonal, and prove the result.
 
+    `objective`, `upper_bound`, `x` and `x_objective` are differentiable in the matrix. The first
+    two have the derivative of the optimal value, which is NaN unless the optimal X is unique.
+
     Args:
         matrix: an (n, n) Hermitian array, a SciPy sparse matrix or an `Operator`.
         gap: the relative gap to prove: down to 1e-6 in single precision.
@@ -98,7 +101,7 @@ def solve_sdp(
         raise InputError("optimizer must be an optax optimizer, such as optax.adam(0.05).")
     if has_memory(operator):
         raise InputError("The SDP needs a matrix that is fixed, not sampled lazily.")
-    if _is_traced(operator, gap, max_iter):
+    if _is_traced(with_closure_exposed(operator), gap, max_iter):
         return solve_relaxation(as_operator(operator), gap, max_iter, rank, optimizer)
 
     # Stage by stage, so that a tight problem never compiles the rest.
@@ -323,6 +326,6 @@ def _climb(
         return climb.state.progress.running & ~climb.gap_is_met & (climb.rounds < _MOST_ROUNDS)
 
     unbounded = jnp.full_like(gap, jnp.inf)
-    return lax.while_loop(
+    return while_loop(
         unfinished, one_round, _Climb(state, jnp.int32(0), jnp.array(False), unbounded)
     )

@@ -9,12 +9,14 @@ from jax import Array, lax
 from syncrank_jax.sync.curvature import RowCurvature
 from syncrank_jax.sync.derivatives import force_on, only_if, phases_of
 from syncrank_jax.sync.factor import FactorAscent
-from syncrank_jax.sync.iteration import DEFAULT_MAX_ITER, Progress, finest_tolerance, iterate
+from syncrank_jax.sync.iteration import Progress, finest_tolerance, iterate
 from syncrank_jax.sync.operators import Operator, halves
 from syncrank_jax.sync.planes import Planes
 
 if TYPE_CHECKING:
     from syncrank_jax.sync.sdp import SDPSolution
+
+_SPARE_STEPS = 50
 
 
 def solution_of(operator: Operator, solution: "SDPSolution", gap: Array) -> "SDPSolution":
@@ -36,7 +38,7 @@ def _relaxation_of(
 @_relaxation_of.defjvp
 def _relaxation_jvp(primals: Any, tangents: Any) -> Any:
     operator, solution, gap = primals
-    point = _sharpened(*lax.stop_gradient((operator, solution.factor, gap)))
+    point = _sharpened(*lax.stop_gradient((operator, solution, gap)))
     point = _optimal_factor(operator, point, solution.converged)
     curvature = RowCurvature.at(operator, point, solution.converged)
     is_unique = solution.tight | curvature.is_isolated(needed=~solution.tight)
@@ -47,11 +49,12 @@ def _relaxation_jvp(primals: Any, tangents: Any) -> Any:
     return _relaxation_of(*primals), (unknown, slope, slope)
 
 
-def _sharpened(operator: Operator, factor: Array, gap: Array) -> Planes:
+def _sharpened(operator: Operator, solution: "SDPSolution", gap: Array) -> Planes:
     """Climb on, since a factor whose value is right to `gap` may itself be far less accurate."""
-    start = Planes.of(factor)
-    tol = jnp.maximum(gap**2, finest_tolerance(operator.n, operator.real_dtype))
-    state = FactorAscent.start(start, Progress.start(start, tol, DEFAULT_MAX_ITER))
+    start = Planes.of(solution.factor)
+    tol = jnp.maximum(gap**2, 2 * finest_tolerance(operator.n, operator.real_dtype))
+    steps = 2 * solution.iterations + _SPARE_STEPS  # rounding may keep `tol` out of reach
+    state = FactorAscent.start(start, Progress.start(start, tol, steps))
     return halves(iterate(operator.split_diagonal()[0].for_blocks(), state, ())[0].point.factor)
 
 
