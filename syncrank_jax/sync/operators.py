@@ -116,17 +116,31 @@ class Dense(Operator):
         return Planes(matmul(x.re, self.matrix), matmul(x.im, self.matrix)), memory
 
     def split_diagonal(self) -> tuple["Dense", Array]:
-        rest = jnp.where(jnp.eye(self.n, dtype=bool), 0, self.matrix)
-        return Dense(rest), careful_sum(jnp.real(jnp.diagonal(self.matrix)))
+        rest = _OffDiagonal(_without_diagonal(self.matrix), self.matrix)
+        return rest, careful_sum(jnp.real(jnp.diagonal(self.matrix)))
 
     def for_blocks(self) -> Operator:
         if not jnp.iscomplexobj(self.matrix):
-            return _RealBlocks(self)
+            return _RealBlocks(self, self.matrix)
         parts = Planes.of(self.matrix)
         return _ComplexBlocks(self, *lax.optimization_barrier((parts, parts.re + parts.im)))
 
     def dense(self) -> Array:
         return self.matrix
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class _OffDiagonal(Dense):
+    original: Array
+
+    def dense(self) -> Array:
+        # Made afresh, so that a factorisation can take over the memory of `matrix`.
+        return _without_diagonal(self.original)
+
+
+def _without_diagonal(matrix: Array) -> Array:
+    return jnp.where(jnp.eye(len(matrix), dtype=bool), 0, matrix)
 
 
 @jax.tree_util.register_dataclass
@@ -250,8 +264,10 @@ class _ColumnByColumn(Derived):
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class _RealBlocks(Derived):
+    matrix: Array
+
     def apply(self, x: Planes, memory: Memory) -> tuple[Planes, Memory]:
-        return halves(matmul(self.base.dense(), side_by_side(x))), memory
+        return halves(matmul(self.matrix, side_by_side(x))), memory
 
 
 @jax.tree_util.register_dataclass
