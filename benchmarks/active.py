@@ -50,6 +50,13 @@ REFERENCE = {
     "active-ranking": {"homo": (4900, 46000), "mnl": (592, 4100)},
     "plpac-ampr": {"mnl": (459, 5400)},
 }
+# Our mean over the reference. docs/active-simulation.md explains the three that are not near 1.
+EXPECTED_RATIO = {
+    "iir": (0.95, 1.05),
+    "kl-lucb": (1.05, 1.3),
+    "lil-ucb": (0.42, 0.62),
+    "plpac-ampr": (0.005, 0.1),
+}
 BASELINE_TRIALS = {"iir": 400, "probe-rank": 100, "lil-ucb": 6}
 # What that program simulates in a second on one AMD EPYC core (g++ -O2). It is not run here.
 AUTHORS_COMPARISONS_PER_SECOND = 71e6
@@ -79,9 +86,8 @@ def baselines(options):
                 trials = BASELINE_TRIALS.get(algorithm, 20)
                 ours = simulate(algorithm, instance, n, trials).iloc[0]
                 ratio = ours.comparisons_mean / (1000 * reference)
-                # The other baselines' references are too few trials, or differ for known reasons.
-                met = algorithm != "iir" or abs(ratio - 1) <= 0.05
-                yield {**ours.drop("floor"), "over_reference": ratio, "met": met}
+                low, high = EXPECTED_RATIO.get(algorithm, (0.9, 1.1))
+                yield {**ours.drop("floor"), "over_reference": ratio, "met": low <= ratio <= high}
 
 
 def _certify_wrong_order(key, p, delta):
