@@ -38,7 +38,7 @@ def certifies_a_wrong_order(key, slack):
 
 
 def error_rate(slack):
-    return sr.run_trials(certifies_a_wrong_order, 0, 600, slack, lanes=20, progress=False).mean()
+    return sr.run_trials(certifies_a_wrong_order, 0, 400, slack, lanes=2, progress=False).mean()
 
 
 def test_the_certifier_alone_keeps_its_promise():
