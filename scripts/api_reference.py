@@ -26,8 +26,8 @@ SECTIONS = {
 PREFACE = """\
 # API reference
 
-Every name here is reached as `sr.NAME` after `import syncrank_jax as sr`. The examples run as tests,
-with `jax`, `jax.numpy as jnp` and the name itself already imported.
+Every name here is reached as `sr.NAME` after `import syncrank_jax as sr`. The examples run as
+tests, with `jax`, `jax.numpy as jnp` and the name itself already imported.
 
 `python scripts/api_reference.py` writes this page from the docstrings. Edit those, not the page."""
 

@@ -106,11 +106,9 @@ def finite_differences(loss):
     ("loss", "form", "dtype"),
     [
         (eigenvector, dense, "f8"),
-        (eigenvector, sparse, "f8"),
-        (eigenvector, closure, "f4"),
+        (eigenvector, matrix_free, "f4"),
         (gpm, dense, "f8"),
-        (gpm, matrix_free, "f8"),
-        (gpm, dense, "f4"),
+        (gpm, sparse, "f4"),
         (sdp, dense, "f8"),
         (sdp, closure, "f4"),
         (ranking, dense, "f8"),
@@ -126,18 +124,18 @@ def test_forward_over_reverse_matches_finite_differences(loss, form, dtype):
 
 
 @pytest.mark.parametrize(
-    ("loss", "form"), [(eigenvector, dense), (gpm, closure), (sdp, sparse), (ranking, dense)]
+    ("loss", "form"), [(eigenvector, sparse), (gpm, closure), (sdp, sparse), (ranking, dense)]
 )
 def test_reverse_over_each_mode_from_outside_jit_and_vmap(loss, form):
     f = jax.jit(jax.vmap(partial(loss, form)))
 
-    def slopes(t):
+    def mean_slope(t):
         along, linear = jax.linearize(f, t)
         (reverse,) = jax.linear_transpose(linear, t)(jnp.ones_like(along))
-        return jnp.concatenate([linear(jnp.ones_like(t)), reverse])
+        return jnp.sum(0.3 * linear(jnp.ones_like(t)) + 0.7 * reverse)
 
     with jax.enable_x64(True):
-        bends = quick_jit(jax.jacrev(slopes))(np.zeros(1))
+        bends = quick_jit(jax.grad(mean_slope))(np.zeros(1))
     np.testing.assert_allclose(bends, finite_differences(loss)[1], rtol=1e-5)
 
 

@@ -106,7 +106,10 @@ def accelerator_path():
 
 def faults(function, *arguments):
     """What an accelerator would refuse, or do slowly or inexactly."""
-    lowered = jax.jit(function).trace(*arguments).lower(lowering_platforms=("cuda", "tpu"))
+    try:
+        lowered = jax.jit(function).trace(*arguments).lower(lowering_platforms=("cuda", "tpu"))
+    except NotImplementedError as error:  # a Python callback cannot lower for two platforms at once
+        return {"host callback" if "callback" in str(error) else str(error)}
     found, x64 = set(), jax.config.jax_enable_x64
     for line in lowered.as_text().splitlines():
         if re.search(r"callback|stablehlo\.(send|recv|infeed|outfeed)", line):
@@ -145,5 +148,4 @@ def test_the_check_finds_each_fault():
     assert faults(lambda c: c @ c, MATRIX) == {"product below the highest precision"}
     with jax.enable_x64(True):
         assert faults(lambda x: x.astype("f8").sum(), REALS) == {"64-bit arithmetic"}
-    with pytest.raises((AssertionError, ValueError), match=r"callback|multi-platform"):
-        assert not faults(lambda x: jax.pure_callback(np.sin, x, x), REALS)
+    assert faults(lambda x: jax.pure_callback(np.sin, x, x), REALS) == {"host callback"}
