@@ -35,7 +35,7 @@ class Layout(NamedTuple):
 
 
 # A CPU takes one trial at a time, so it can refill lanes: one SIMD register of them. An accelerator
-# runs many trials in step, and all wait for the slowest, so it keeps levels of like difficulty apart.
+# runs many trials in step, and all wait for the slowest, so it keeps easy and hard apart.
 LAYOUTS = {"cpu": Layout(128, 8, 160), "accelerator": Layout(16, 16, math.inf, True)}
 
 

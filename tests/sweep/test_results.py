@@ -149,7 +149,7 @@ def test_lazy_and_stored_noise_agree_in_law_even_when_the_basis_must_grow(monkey
     assert lazy.converged.all()
     for sigma in grid["sigma"]:
         for metric in ("tau", "overlap", "eigenvalue", "iterations", "eigenvector_iterations"):
-            samples = (table.query("sigma == @sigma")[metric] for table in (stored, lazy))
+            samples = (table[table.sigma == sigma][metric] for table in (stored, lazy))
             assert stats.ks_2samp(*samples, method="asymp").pvalue > 1e-3, (sigma, metric)
 
 
