@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from syncrank_jax.cli.active_sort import sort
-from syncrank_jax.cli.arguments import parse_numbers
+from syncrank_jax.cli.arguments import check_plot_path, parse_numbers
 from syncrank_jax.cli.output import Format, FormatOption, print_table
 from syncrank_jax.errors import InputError
 
@@ -59,8 +59,7 @@ def simulate(
     """Count the comparisons that active rankers need."""
     from syncrank_jax.experiments.active import simulate_active
 
-    if plot is not None and plot.suffix.lower() not in ("", ".png", ".pdf", ".svg"):
-        raise InputError(f"--plot writes .png, .pdf or .svg, not {plot.suffix!r}.")
+    check_plot_path(plot)
     table = simulate_active(
         _names(algorithm, ALGORITHM_NAMES),
         None if instance is None else _names(instance, INSTANCE_NAMES),

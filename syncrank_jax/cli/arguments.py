@@ -1,5 +1,7 @@
 """Parsers for arguments that several commands take."""
 
+from pathlib import Path
+
 from syncrank_jax.errors import InputError, whole_number
 
 MOST_RANGE_POINTS = 100_000
@@ -8,6 +10,12 @@ MOST_RANGE_POINTS = 100_000
 def parse_numbers(option: str, text: str) -> list[float]:
     """Read a comma-separated list whose parts are numbers or `start:stop:count` ranges."""
     return [value for part in text.split(",") if part.strip() for value in _expand(option, part)]
+
+
+def check_plot_path(path: Path | None) -> None:
+    """Refuse a figure that could not be saved, before the work that it shows."""
+    if path is not None and path.suffix.lower() not in ("", ".png", ".pdf", ".svg"):
+        raise InputError(f"--plot writes .png, .pdf or .svg, not {path.suffix!r}.")
 
 
 def _expand(option: str, part: str) -> list[float]:

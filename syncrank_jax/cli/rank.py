@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from syncrank_jax.cli.arguments import parse_numbers
+from syncrank_jax.cli.arguments import check_plot_path, parse_numbers
 from syncrank_jax.cli.columns import source, tell, with_reading_options
 from syncrank_jax.cli.output import Format, FormatOption, print_table
 from syncrank_jax.errors import InputError
@@ -75,8 +75,7 @@ def rank(
 
     if len(set(files)) < len(files):
         raise InputError("A file is given twice. To count it for more, use --system-weights.")
-    if plot is not None and plot.suffix.lower() not in ("", ".png", ".pdf", ".svg"):
-        raise InputError(f"--plot writes .png, .pdf or .svg, not {plot.suffix!r}.")
+    check_plot_path(plot)
     weights: Any = None
     if system_weights is not None:
         weights = (

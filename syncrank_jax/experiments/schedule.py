@@ -16,7 +16,7 @@ from syncrank_jax.experiments.resources import cores, memory_budget, require_mem
 from syncrank_jax.experiments.runner import UNFINISHED, Runner, seed_key
 from syncrank_jax.experiments.tally import Part
 
-_LARGEST_N_FOR_PLAIN_SUMS = 8192
+LARGEST_N_FOR_PLAIN_SUMS = 8192
 _MOST_COMPILERS = 8
 
 
@@ -83,7 +83,7 @@ def run_jobs(
                 lanes=lanes,
                 memory=memory,
                 bytes_per_trial=batch.bytes if trial is batch.trial else None,
-                plain_sums=batch.n <= _LARGEST_N_FOR_PLAIN_SUMS,
+                plain_sums=batch.n <= LARGEST_N_FOR_PLAIN_SUMS,
                 second_pass=second_pass,
             )
 

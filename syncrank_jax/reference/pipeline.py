@@ -67,7 +67,7 @@ def max_angle_error(x: np.ndarray, signal: np.ndarray) -> float:
 
 
 def run_trial(
-    normals: np.ndarray, sigma: float, tol: float, estimator: str = "gpm"
+    normals: np.ndarray, sigma: float, tol: float, estimator: str = "gpm", max_iter: int = 20_000
 ) -> dict[str, float]:
     """The metrics of one trial, under the names that a sweep gives them."""
     n = len(normals)
@@ -76,7 +76,7 @@ def run_trial(
     values, vectors = np.linalg.eigh(matrix)
     x, converged = phase(vectors[:, -1]), True
     if estimator == "gpm":
-        x, _, converged = gpm(matrix, x, shift=max(0.0, -values[0] / 2), tol=tol)
+        x, _, converged = gpm(matrix, x, max(0.0, -values[0] / 2), tol, max_iter)
     rank = phases_to_ranks(x)
     return {
         "tau": kendall_tau(rank, true_rank),
