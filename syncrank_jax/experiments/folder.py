@@ -80,7 +80,7 @@ class Folder:
             "runs": [*previous["runs"], run],
             "cells": list(entries.values()),
         }
-        with _replacing(self.path / "manifest.json") as file:
+        with replacing(self.path / "manifest.json") as file:
             file.write(json.dumps(manifest, indent=1).encode() + b"\n")
         (self.path / "trials").mkdir(exist_ok=True)
 
@@ -103,13 +103,13 @@ class Folder:
             n, levels, first, _ = waiting[0]
             cells = hashlib.sha256(np.array(levels).tobytes()).hexdigest()[:12]
             metrics = concatenate([part.metrics for part in waiting])
-            with _replacing(self.path / "trials" / f"n{n}-{first:010d}-{cells}.npz") as file:
+            with replacing(self.path / "trials" / f"n{n}-{first:010d}-{cells}.npz") as file:
                 np.savez(file, n=n, levels=levels, first=first, **metrics)
         self._written_at = time.monotonic()
 
     def write_summary(self) -> None:
         self.flush()
-        with _replacing(self.path / "summary.csv") as file:
+        with replacing(self.path / "summary.csv") as file:
             load_sweep(self.path).to_csv(file, index=False)
 
     def close(self) -> None:
@@ -143,7 +143,8 @@ class Folder:
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Yield a file that takes the place of `path` only once it is written whole."""
     draft = path.with_name(".draft")  # one name, so that drafts left by kills do not pile up
     try:
         with draft.open("wb") as file:
