@@ -120,8 +120,8 @@ def speed(options):
         row["rankings_per_s"] = trials / timing.steady
         if algorithm == "iir":
             theirs = cores() * AUTHORS_COMPARISONS_PER_SECOND / timing.result.comparisons_mean[0]
-            row["over_authors"] = row["rankings_per_s"] / theirs
-        yield {**row, "met": row["over_authors"] >= 2 if algorithm == "iir" else timing.first < 60}
+            row["ratio"] = row["rankings_per_s"] / theirs
+        yield {**row, "met": row["ratio"] >= 2 if algorithm == "iir" else timing.first < 60}
 
 
 PARTS = {"default": default_ranker, "baselines": baselines, "certifier": certifier, "speed": speed}

@@ -106,7 +106,8 @@ def vector_rows(problem: str, n: int, seconds: float) -> list[dict[str, Any]]:
     rows.append(row("unrolled", enough_steps(matrix, problem == "gpm", exact)))
     if problem == "eigenvector":
         rows.append(row("eigh", eigh_loss))
-    return [{**row, "over_implicit": row["gradient_ms"] / rows[0]["gradient_ms"]} for row in rows]
+    ours, *peers = rows
+    return [ours, *({**row, "ratio": row["gradient_ms"] / ours["gradient_ms"]} for row in peers)]
 
 
 def sdp_rows(problem: str, n: int, seconds: float) -> list[dict[str, Any]]:

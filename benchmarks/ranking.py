@@ -54,6 +54,7 @@ def speed_row(n: int, games: int, kind: str, with_evalica: bool) -> dict:
         started = time.perf_counter()
         scores = evalica.bradley_terry(a.tolist(), b.tolist(), winners).scores
         row["evalica_s"] = time.perf_counter() - started
+        row["ratio"] = row["evalica_s"] / ours.steady
         row["evalica_tau"] = kendalltau(scores, truth[scores.index]).statistic
     return row
 

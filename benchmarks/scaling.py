@@ -37,9 +37,11 @@ def time_batches(n, sigmas, noise="stored", seconds=1.0, workers=None, **options
 
     trials = runners[0].workers * runners[0].lanes
     elapsed = measure(lambda: run(trials), seconds=0).steady
-    if elapsed < seconds / 2:
+    while elapsed < seconds / 2:
         trials *= round(seconds / elapsed)
-        elapsed = measure(lambda: run(trials), seconds=0).steady
+        started = time.perf_counter()
+        run(trials)
+        elapsed = time.perf_counter() - started
     return {
         "solves_per_s": trials * len(sigmas) / elapsed,
         "compile_s": compile_seconds,

@@ -14,9 +14,9 @@ from syncrank_jax.sync.operators import matmul
 
 # name: (sizes, noise, trials a cell for JAX, for the tuned peer and for the reference)
 GRIDS = {
-    "figure 2": ([100, 200, 300, 400, 500], {"snr_db": np.linspace(-35, 5, 48)}, 100, 6, 1),
-    "other sizes": ([137, 333, 650], {"snr_db": np.linspace(-38, 0, 37)}, 80, 6, 1),
-    "c0 grid": ([250, 450], {"c0": np.geomspace(0.05, 5, 64)}, 80, 6, 1),
+    "figure 2": ([100, 200, 300, 400, 500], {"snr_db": np.linspace(-35, 5, 48)}, 200, 8, 1),
+    "other sizes": ([137, 333, 650], {"snr_db": np.linspace(-38, 0, 37)}, 150, 6, 1),
+    "c0 grid": ([250, 450], {"c0": np.geomspace(0.05, 5, 64)}, 150, 6, 1),
     "five levels": ([300], {"c0": [0.1, 0.3, 0.9, 2.7, 8.1]}, 400, 100, 10),
     "one cell, n = 100": ([100], {"snr_db": [-10]}, 10_000, 2000, 500),
     "one cell, n = 500": ([500], {"snr_db": [-10]}, 1000, 300, 16),

@@ -82,7 +82,7 @@ class SpikedTrial:
         vectors = 30 * (levels if self.shares_products(levels) else 1)
         if self.basis is not None:
             return real * self.n * (6 * self.basis + vectors)
-        copies = 3 if self.shares_products(levels) and self.n <= _LARGEST_TRIPLED_N else 1
+        copies = 4 if self.shares_products(levels) and self.n <= _LARGEST_TRIPLED_N else 2
         copies += 10 * (self.certificate == "proof")
         return real * self.n * (copies * self.n + vectors)
 

@@ -6,6 +6,7 @@ then have exactly the joint law of products with one stored W, in O(n) memory ea
 "Householder Dice", arXiv 2101.07464).
 """
 
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import DTypeLike
 
+from syncrank_jax.models.normals import standard_normals
 from syncrank_jax.sync.operators import STATIC, Operator, matmul
 from syncrank_jax.sync.planes import Planes
 
@@ -74,7 +76,10 @@ class LazyNoise(Operator):
     def _draw_image(self, direction: Planes, basis: Basis) -> Planes:
         """W times a unit vector that is orthogonal to the basis."""
         key = jax.random.fold_in(self.key, basis.used)
-        fresh = Planes(*jax.random.normal(key, (2, self.size), self.real_dtype)) * 0.5**0.5
+        draws = standard_normals(
+            key, (4, math.ceil(self.size / 2)), self.real_dtype
+        )  # 4 is fastest
+        fresh = Planes(*draws.reshape(2, -1)[:, : self.size]) * 0.5**0.5
         # Along the basis, symmetry fixes the answer. Along the direction, it is a real N(0, 1).
         fixed = _coordinates(basis.images, direction.complex())
         fixed -= _coordinates(basis.directions, fresh.complex())

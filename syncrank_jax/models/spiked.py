@@ -1,6 +1,5 @@
 """The spiked Gaussian model, C = z z* + sigma W."""
 
-import math
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -11,12 +10,12 @@ from jax import Array, lax
 from jax.typing import DTypeLike
 
 from syncrank_jax.errors import InputError, whole_number
+from syncrank_jax.models.normals import standard_normals
 from syncrank_jax.sync.inputs import known_true
 from syncrank_jax.sync.operators import Memory, Operator, matmul
 from syncrank_jax.sync.planes import Planes
 
 _LARGEST_FORMED_N = 100_000  # 80 GB
-_NUMBERS_IN_A_DRAW = 2**16  # the generator holds six times what it returns, so it works in blocks
 
 
 class Instance(NamedTuple):
@@ -46,16 +45,7 @@ def true_signal(n: int, real_dtype: DTypeLike) -> Planes:
 
 def draw_normals(key: Array, n: int, real_dtype: DTypeLike) -> Array:
     """The real G from which `W = ((G + G') + i (G - G')) / 2` is made, wasting no draw."""
-    blocks = math.ceil(n / max(_NUMBERS_IN_A_DRAW // n, 1))
-    if blocks == 1:
-        return jax.random.normal(key, (n, n), real_dtype)
-    rows = math.ceil(n / blocks)
-
-    def fill(block: Array, normals: Array) -> Array:
-        new = jax.random.normal(jax.random.fold_in(key, block), (rows, n), real_dtype)
-        return lax.dynamic_update_slice_in_dim(normals, new, block * rows, 0)  # the last moves up
-
-    return lax.fori_loop(jnp.int32(0), jnp.int32(blocks), fill, jnp.zeros((n, n), real_dtype))
+    return standard_normals(key, (n, n), real_dtype)
 
 
 @jax.tree_util.register_dataclass
@@ -103,11 +93,9 @@ class SharedNoise(StoredNoise):
         return Planes(common - re, common - im), memory
 
     def apply_to_rows(self, x: Planes) -> Planes:
-        """W times each of a very few rows, where reading less memory beats fewer products."""
-        rows = jnp.concatenate([x.re + x.im, x.re - x.im]) / 2
-        plus_g, minus_g = jnp.split(matmul(rows, self.normals), 2)
-        g_plus, g_minus = jnp.split(matmul(rows, self.transposed), 2)
-        return Planes(g_minus + plus_g, g_plus - minus_g)
+        """W times each of a very few rows, for which multiplying from the left is faster."""
+        common = matmul(x.re + x.im, self.symmetric)
+        return Planes(common - matmul(x.im, self.transposed), common - matmul(x.re, self.normals))
 
 
 @jax.tree_util.register_dataclass

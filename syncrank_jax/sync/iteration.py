@@ -146,8 +146,7 @@ def iterate_family(
     @jax.vmap
     def step(parameter: Array, state: State) -> State:
         query = state.query()
-        product, _ = member(parameter).apply(query, ())
-        return choose(state.progress.running, state.update(query, product), state)
+        return state.update(query, member(parameter).apply(query, ())[0])
 
     def take_a_turn(pool: State) -> State:
         urgency = pool.progress.running.astype(jnp.int32)
@@ -156,17 +155,18 @@ def iterate_family(
             urgency *= 1 + jnp.maximum(left, expected_steps // 3)  # an overdue one is not yet done
         chosen = jnp.argsort(urgency, descending=True, stable=True)[:width]
         lane_parameters, lanes = jax.tree.map(lambda leaf: leaf[chosen], (parameters, pool))
-        others_wait = jnp.sum(pool.progress.running) > width
+        was_running = lanes.progress.running
 
         def keep_going(carry: tuple[State, Array]) -> Array:
-            running, steps = carry[0].progress.running, carry[1]
-            has_time = expected_steps is None or steps < _STEPS_PER_TURN
-            return jnp.where(others_wait, jnp.all(running) & has_time, jnp.any(running))
+            has_time = expected_steps is None or carry[1] < _STEPS_PER_TURN
+            return jnp.all(carry[0].progress.running | ~was_running) & has_time
 
         lanes, _ = lax.while_loop(
             keep_going, lambda c: (step(lane_parameters, c[0]), c[1] + 1), (lanes, jnp.int32(0))
         )
-        return jax.tree.map(lambda leaf, new: leaf.at[chosen].set(new), pool, lanes)
+        # Lanes that had finished only filled the product, and are not written back.
+        target = jnp.where(was_running, chosen, len(parameters))
+        return jax.tree.map(lambda leaf, new: leaf.at[target].set(new, mode="drop"), pool, lanes)
 
     def any_running(pool: State) -> Array:
         return jnp.any(pool.progress.running)

@@ -1,4 +1,5 @@
 import jax
+import jax.extend
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import syncrank_jax as sr
 from syncrank_jax import reference
 from syncrank_jax.models.compression import compress
 from syncrank_jax.models.lazy import LazyNoise
+from syncrank_jax.models.normals import standard_normals, threefry
 from syncrank_jax.models.spiked import SharedNoise, Spiked, StoredNoise, draw_normals, true_signal
 from syncrank_jax.sync.planes import Planes
 
@@ -27,8 +29,25 @@ def assert_is_standard_hermitian_noise(diagonal, off_diagonal):
     )
 
 
+def test_the_hash_is_jaxs_own():
+    words, counters = jax.random.bits(KEY, (2,)), jax.random.bits(KEY, (2, 50))
+    expected = jax.extend.random.threefry_2x32(words, counters)
+    np.testing.assert_array_equal(jnp.stack(threefry(words, *counters)), expected)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_normals_are_normal_and_no_two_rows_are_related(dtype):
+    with jax.enable_x64(dtype == "f8"):
+        draws = np.asarray(
+            jax.jit(standard_normals, static_argnums=(1, 2))(KEY, (7, 50_000), dtype)
+        )
+    assert stats.kstest(draws.ravel(), "norm").pvalue > 1e-3
+    for moment in (draws, draws**2):
+        np.testing.assert_allclose(np.corrcoef(moment), np.eye(7), atol=4 / 50_000**0.5)
+
+
 def test_the_model_has_the_stated_signal_and_noise():
-    n = 301  # drawn in two blocks that overlap
+    n = 301  # odd, so that the last hash is half used
     matrix, signal, rank = map(np.asarray, sr.spiked_model(KEY, n, 3.0))
     noise = (matrix - np.outer(signal, signal.conj())) / 3
     np.testing.assert_array_equal(matrix, matrix.conj().T)

@@ -12,7 +12,6 @@ from typing import IO, NoReturn
 
 import numpy as np
 import pandas as pd
-from bs4 import UnicodeDammit
 
 from syncrank_jax.errors import InputError
 from syncrank_jax.ranking.reading.layouts import is_header
@@ -72,6 +71,8 @@ def _decode(content: bytes, encoding: str | None) -> str:
             return content.decode(encoding)
     except (LookupError, UnicodeError) as error:
         raise InputError(f"Cannot read the file as {encoding}: {error}.") from None
+    from bs4 import UnicodeDammit  # only here, so that tables and arrays do not wait for it
+
     text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
     if text is None or "\0" in text:
         raise InputError(
