@@ -18,6 +18,9 @@ from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import InputError as InputError
 from .experiments.active import simulate_active as simulate_active
 from .experiments.folder import load_sweep as load_sweep
+from .experiments.papers.proof import ProofQuantities as ProofQuantities
+from .experiments.papers.proof import leave_one_out_iterates as leave_one_out_iterates
+from .experiments.papers.proof import proof_quantities as proof_quantities
 from .experiments.runner import run_trials as run_trials
 from .experiments.schedule import trial_key as trial_key
 from .experiments.sweep import sweep as sweep

@@ -12,6 +12,7 @@ from syncrank_jax import __version__
 from syncrank_jax.cli.active import active
 from syncrank_jax.cli.compare import compare
 from syncrank_jax.cli.rank import rank
+from syncrank_jax.cli.reproduce import reproduce
 from syncrank_jax.cli.results import plot, show
 from syncrank_jax.cli.sweep import sweep
 from syncrank_jax.errors import InputError
@@ -27,6 +28,7 @@ app.command()(show)
 app.command()(plot)
 app.command()(rank)
 app.command()(compare)
+app.command()(reproduce)
 app.add_typer(active, name="active")
 
 

@@ -67,6 +67,8 @@ CASES = [
     ("differentiable_scores", with_gradient(scores), (REALS,)),
     *(case("score_items", ROWS, method=method) for method in sr.METHODS),
     case("score_items", ROWS, win_loss=True),
+    case("leave_one_out_iterates", MATRIX, PHASES),
+    case("proof_quantities", MATRIX, PHASES, sigma=1.0),
     case("spiked_model", KEY, n=N, sigma=1.0),
     case("ero_model", KEY, n=N, noise=0.1, edge_probability=0.5),
     case("mun_model", KEY, n=N, noise=0.1),
