@@ -37,7 +37,7 @@ def imports(layer):
 @pytest.mark.parametrize("layer", MAY_IMPORT)
 def test_imports_point_down(layer):
     used = {path[1] for path in imports(layer) if path[0] == "syncrank_jax"}
-    assert used <= MAY_IMPORT[layer] | {layer, "errors", "__version__"}
+    assert used <= MAY_IMPORT[layer] | {layer, "errors", "files", "__version__"}
 
 
 def test_every_package_has_its_place():

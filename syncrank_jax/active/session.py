@@ -16,6 +16,7 @@ from syncrank_jax.active import storage
 from syncrank_jax.active.outcome import MOST_BUDGET, MOST_ITEMS, checked_delta
 from syncrank_jax.active.state import DONE, State
 from syncrank_jax.errors import InputError, whole_number
+from syncrank_jax.files import replacing
 
 Item = str | int
 
@@ -164,7 +165,8 @@ class ActiveSession:
             )
         header = {name: getattr(self, name) for name in ("items", "delta", "judges", "seed")}
         content = storage.encode(header, {"batch": self._batch, **self._state._asdict()})
-        storage.replace_file(path, content)
+        with replacing(path) as file:
+            file.write(content)
         self._files[path] = content
 
     @classmethod

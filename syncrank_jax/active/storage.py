@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import zipfile
 import zlib
 from pathlib import Path
@@ -35,13 +34,3 @@ def decode(content: bytes, path: Path) -> tuple[dict[str, Any], dict[str, np.nda
             f"{path} has format version {version}, and this release reads {FORMAT_VERSION}."
         )
     return header, arrays
-
-
-def replace_file(path: Path, content: bytes) -> None:
-    """After a crash at any point, `path` holds either all the old content or all the new."""
-    draft = path.with_name(f".{path.name}.draft")
-    with draft.open("wb") as stream:
-        stream.write(content)
-        stream.flush()
-        os.fsync(stream.fileno())
-    draft.replace(path)

@@ -1,7 +1,4 @@
-"""A sweep's folder: a manifest, per-trial results in parts, and a summary.
-
-Every file is written whole and then renamed, so a kill or a full disk never leaves half of one.
-"""
+"""A sweep's folder: a manifest, per-trial results in parts, and a summary."""
 
 import hashlib
 import json
@@ -9,10 +6,9 @@ import os
 import time
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,6 +19,7 @@ from syncrank_jax.experiments.grid import Cell
 from syncrank_jax.experiments.resources import describe_machine
 from syncrank_jax.experiments.runner import concatenate
 from syncrank_jax.experiments.tally import Part, Tally
+from syncrank_jax.files import replacing
 
 FORMAT_VERSION = 1
 _SECONDS_BETWEEN_PARTS = 2.0  # the most work that a kill can cost
@@ -140,25 +137,6 @@ class Folder:
                 "Use the same settings to add to it, or choose another folder."
             )
         return manifest
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Yield a file that takes the place of `path` only once it is written whole."""
-    draft = path.with_name(".draft")  # one name, so that drafts left by kills do not pile up
-    try:
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        draft.unlink(missing_ok=True)
-        raise OSError(
-            error.errno,
-            f"Cannot write {path}: {error.strerror or error}. What was stored before is safe; "
-            "mend this and run the same command again to resume.",
-        ) from error
 
 
 def _cell(entry: dict[str, Any]) -> Cell:

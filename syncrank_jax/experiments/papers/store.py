@@ -11,10 +11,10 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from syncrank_jax.errors import InputError, whole_number
-from syncrank_jax.experiments.folder import replacing
 from syncrank_jax.experiments.papers.plan import Plan
 from syncrank_jax.experiments.runner import MOST_SEED
 from syncrank_jax.experiments.sweep import sweep
+from syncrank_jax.files import replacing
 
 FORMAT_VERSION = 1
 MANIFEST = "reproduction.json"
