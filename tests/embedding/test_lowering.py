@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import syncrank_jax as sr
+from syncrank_jax.experiments.spiked_sweep import SpikedSweep
 
 N = 8
 KEY = jax.eval_shape(lambda: jax.random.key(0))
@@ -151,3 +152,9 @@ def test_the_check_finds_each_fault():
     with jax.enable_x64(True):
         assert faults(lambda x: x.astype("f8").sum(), REALS) == {"64-bit arithmetic"}
     assert faults(lambda x: jax.pure_callback(np.sin, x, x), REALS) == {"host callback"}
+
+
+@pytest.mark.parametrize("settings", [{"certify": True}, {"noise": "lazy"}])
+def test_a_sweeps_trial_lowers_too(settings):
+    (batch,) = SpikedSweep(**settings).batches(200, np.linspace(1, 1.1, 9).tolist())
+    assert faults(batch.trial, jax.random.key(0), *batch.args) == set()

@@ -17,7 +17,17 @@ import syncrank_jax as sr
 from syncrank_jax.cli.arguments import parse_numbers
 
 GRID = ("--n", 12, "--sigma", "1,5")
-LONG = 150_000  # trials that take a few seconds
+LONG = 20_000
+SLOWED = """
+import signal, time
+from syncrank_jax.cli import main
+main._reuse_compiled_programs()
+from syncrank_jax.experiments import folder, runner
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
+folder._SECONDS_BETWEEN_PARTS, runner._SECONDS_PER_CHUNK, add = 0.1, 0.005, folder.Folder.add
+folder.Folder.add = lambda self, part: (add(self, part), time.sleep(part.trials / 1000))
+main.main()
+"""
 
 
 def read(text):
@@ -31,31 +41,26 @@ def unbroken():
 
 @pytest.fixture
 def start(user_environment, tmp_path):
-    """Start the long sweep without waiting for it, storing a part every tenth of a second."""
-    program = (
-        "from syncrank_jax.cli import main; main._reuse_compiled_programs(); "
-        "from syncrank_jax.experiments import folder; folder._SECONDS_BETWEEN_PARTS = 0.1; "
-        "main.main()"
-    )
+    """Start the long sweep without waiting for it. One that will be killed is slowed down."""
     processes = []
 
-    def launch(*arguments, **environment):
+    def launch(*arguments, slowed=False, **environment):
+        program = ["-c", SLOWED] if slowed else ["-m", "syncrank_jax"]
         command = ["sweep", *GRID, "--trials", LONG, "--out", tmp_path, "--format", "csv"]
         process = subprocess.Popen(
-            [sys.executable, "-c", program, *map(str, command), *arguments],
+            [sys.executable, *program, *map(str, command), *arguments],
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
             env=user_environment | environment,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         processes.append(process)
         return process
 
     yield launch
     for process in processes:
-        process.kill()
-        process.communicate()
+        with process:  # closes its pipes
+            process.kill()
 
 
 def wait_for_a_new_part(folder, process):
@@ -114,7 +119,7 @@ def test_bad_input_gets_one_line(syncrank, arguments, message):
 def test_kills_and_ctrl_c_leave_a_folder_that_resumes_exactly(start, tmp_path, unbroken):
     moments = random.Random(0)
     for how in (signal.SIGKILL, signal.SIGINT, signal.SIGKILL):
-        process = start()
+        process = start(slowed=True)
         wait_for_a_new_part(tmp_path, process)
         time.sleep(0.3 * moments.random())
         process.send_signal(how)
@@ -130,21 +135,23 @@ def test_two_processes_survive_a_death_and_give_the_table_of_one(start, tmp_path
     if not ip_address(socket.gethostbyname(socket.gethostname())).is_loopback:
         pytest.skip("this host's name does not resolve to loopback")
 
-    def start_job():
+    def start_job(slowed):
         with socket.create_server(("127.0.0.1", 0)) as free:
             address = f"127.0.0.1:{free.getsockname()[1]}"
         job = {"JAX_COORDINATOR_ADDRESS": address, "JAX_NUM_PROCESSES": "2", "JAX_PLATFORMS": "cpu"}
         job |= {name: "" for name in os.environ if name.lower().endswith("_proxy")}
-        return [start("--distributed", JAX_PROCESS_ID=index, **job) for index in "01"]
+        return [
+            start("--distributed", slowed=slowed, JAX_PROCESS_ID=index, **job) for index in "01"
+        ]
 
     for victim in (1, 0):
-        processes = start_job()
+        processes = start_job(slowed=True)
         wait_for_a_new_part(tmp_path, processes[0])
         processes.pop(victim).kill()
         errors = processes[0].communicate(timeout=100)[1]
         assert processes[0].returncode != 0
         assert "has stopped" in errors or "distributed service detected" in errors, errors
-    leader, follower = start_job()
+    leader, follower = start_job(slowed=False)
     assert_finishes_with(leader, unbroken)
     assert "tau_mean" not in follower.communicate(timeout=60)[0]
     assert follower.returncode == 0

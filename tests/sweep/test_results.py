@@ -10,6 +10,7 @@ import syncrank_jax as sr
 from syncrank_jax import reference
 from syncrank_jax.experiments import program, spiked_sweep
 from syncrank_jax.models.spiked import draw_normals
+from syncrank_jax.sync import iteration
 
 LEVELS = np.r_[0.001, 0.01, np.linspace(0.05, 0.4, 8), 1, 2]  # sigma / sqrt(n)
 
@@ -49,10 +50,18 @@ def test_double_precision_matches_the_reference_to_many_digits():
     assert not jax.config.jax_enable_x64
 
 
-def test_the_accelerators_layout_matches_the_reference(monkeypatch):
+def test_the_accelerators_way_of_working_gives_the_same_trials(monkeypatch):
+    lazy = {"n": 41, "sigma": 0.5, "trials": 5, "noise": "lazy", "per_trial": True}
+    expected = sr.sweep(**lazy)
+    make_batch = spiked_sweep.SpikedSweep._batch
     monkeypatch.setitem(spiked_sweep.LAYOUTS, "cpu", spiked_sweep.LAYOUTS["accelerator"])
+    monkeypatch.setitem(iteration.STEPS_PER_TEST, "cpu", iteration.STEPS_PER_TEST["gpu"])
+    monkeypatch.setattr(
+        spiked_sweep.SpikedSweep, "_batch", lambda *args: make_batch(*args)._replace(lanes=3)
+    )
     sigmas = np.linspace(0.01, 2.5, 19)
-    assert_matches_reference(sr.sweep(40, sigma=sigmas, trials=2, tol=2e-6, per_trial=True), 3e-4)
+    assert_matches_reference(sr.sweep(41, sigma=sigmas, trials=4, tol=2e-6, per_trial=True), 3e-4)
+    np.testing.assert_allclose(sr.sweep(**lazy).overlap, expected.overlap, rtol=1e-5)
 
 
 @pytest.mark.parametrize(
