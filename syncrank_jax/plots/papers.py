@@ -16,13 +16,14 @@ from syncrank_jax.plots.sweep import LABELS, draw_curves, draw_heat_map
 
 _BARS = "bars: ±2 s.e."
 _THEORY: dict[str, Any] = {"color": "black", "marker": "", "linestyle": "--", "linewidth": 1}
+_DOTTED: dict[str, Any] = _THEORY | {"linestyle": ":"}
 _HOLLOW: dict[str, Any] = {"linestyle": "", "markerfacecolor": "white", "markersize": 6}
 _THRESHOLDS = {"chance": "better than chance", "tight": "tight SDP", "exact": "exact order"}
 _PROOF_PANELS = {
     "C_noise": ("Lemma 4.2", "‖W‖₂ / √n"),
     "eigenvector_ratio": ("Lemma 4.3, where it applies", "d(x₀, z) / the lemma's bound"),
     "C_entry": ("Lemma 4.4", "angle error / (σ √(ln n / n))"),
-    "kappa_1": ("Theorem 4.6: κ₁", "distance to leave-one-out iterates"),
+    "kappa_1": ("Theorem 4.6: κ₁", "leave-one-out distance"),
     "kappa_2": ("Theorem 4.6: κ₂", "‖Wx‖∞ / √(n ln n)"),
     "kappa_3": ("Theorem 4.6: κ₃", "d(x, z) / √n"),
     "C_conv": ("Theorem 4.7", "d(x, z) / (σ / √n)"),
@@ -44,7 +45,7 @@ def _figure1(table: pd.DataFrame, path: Path) -> None:
             ranks.plot(rows["true_rank"], rows["predicted_rank"], **look)
             angles.errorbar(rows["true_rank"], rows["angle"], 2 * rows["angle_sd"], **look)
         exact, trials = table["exact_share"].iloc[0], table["trials"].iloc[0]
-        title = f"n = {len(table)} at 10 dB: {exact:.0%} of {trials:,} orders are exact"
+        title = f"one trial, n = {len(table)}, 10 dB ({exact:.0%} of {trials:,} are exact)"
         ranks.set(xlabel="true rank (1 is best)", ylabel="predicted rank", title=title)
         title = "the same trial; bars: ±2 s.d. over trials"
         angles.set(xlabel="true rank (1 is best)", ylabel="estimated angle (rad)", title=title)
@@ -57,7 +58,7 @@ def _figure2(table: pd.DataFrame, path: Path) -> None:
     with figure(path, 11, 4.4) as drawing:
         heat, curves = drawing.subplots(1, 2, width_ratios=(1.15, 1))
         draw_heat_map(heat, cells, "tau", "snr_db")
-        n = np.linspace(*heat.get_ylim())
+        n = np.linspace(sizes[0], sizes[-1])
         outline = [withStroke(linewidth=3, foreground="white")]
         for label, variance, style in (
             ("the paper's transition, -20 dB", np.full_like(n, 100), ":"),
@@ -76,6 +77,7 @@ def _figure2(table: pd.DataFrame, path: Path) -> None:
             look = _HOLLOW | {"color": "black", "marker": "D", "markersize": 4}
             curves.errorbar(*points, label="the paper's unshifted step", **look)
         curves.legend(loc="lower right", fontsize="small")
+        drawing.set_layout_engine("constrained", wspace=0.06)
 
 
 def _figure3(table: pd.DataFrame, path: Path) -> None:
@@ -83,8 +85,9 @@ def _figure3(table: pd.DataFrame, path: Path) -> None:
         axes = drawing.subplots()
         draw_curves(axes, table, "tau", "c0", x="n")
         _draw_theory(axes, table, "n", "c0")
-        axes.axhline(0.5, **_THEORY | {"linestyle": ":"}, label="chance")
+        axes.axhline(0.5, **_DOTTED, label="chance")
         log_axis(axes.xaxis)
+        axes.set_xticks(table["n"].unique())
         axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), title="σ = c₀ √(n / ln n)")
 
 
@@ -109,9 +112,11 @@ def _proof(table: pd.DataFrame, path: Path) -> None:
             draw(axes, table[table["quantity"] == name], "n")
             axes.set(title=title, xlabel=LABELS["n"], ylabel=label)
             log_axis(axes.xaxis)
+            axes.set_xticks(table["n"].unique())
         n = table["n"].max()
         draw(rates, table[(table["quantity"] == "contraction") & (table["n"] == n)], "step")
         rates.set(title=f"Theorem 4.5, n = {n}", xlabel="iteration", ylabel="step / step before")
+        rates.locator_params(axis="x", integer=True)
         panels[0].legend(title=f"{table['trials'].min()} trials; {_BARS}", loc="lower center")
 
 
@@ -129,9 +134,9 @@ def _thresholds(table: pd.DataFrame, path: Path) -> None:
             if len(estimated := rows[rows["estimated"]]):
                 points = (estimated["n"], estimated["sigma"])
                 axes.plot(*points, label="estimated, not proved", zorder=3, **_HOLLOW, **look)
-            axes.plot(n, rows["theory"], **_THEORY | {"linestyle": ":"})
+            axes.plot(n, rows["theory"], **_DOTTED)
         label = "theory: √n, √(n / ln n),\nand swaps of neighbours"
-        axes.plot([], [], **_THEORY | {"linestyle": ":"}, label=label)
+        axes.plot([], [], **_DOTTED, label=label)
         title = f"the most noise that each goal bears; {_BARS}"
         axes.set(xlabel=LABELS["n"], ylabel=LABELS["sigma"], title=title)
         log_axis(axes.xaxis)

@@ -5,6 +5,7 @@ from itertools import product
 
 import pandas as pd
 
+from syncrank_jax.active.outcome import DEFAULT_BUDGET
 from syncrank_jax.experiments.active import simulate_active
 from syncrank_jax.experiments.papers.store import Store
 
@@ -34,9 +35,9 @@ def active(store: Store) -> pd.DataFrame:
 def _point(store: Store, algorithm: str, instance: str, n: int) -> pd.DataFrame:
     plan = store.plan
 
-    def run(trials: int, **budget: int) -> pd.DataFrame:
+    def run(trials: int, budget: int = DEFAULT_BUDGET) -> pd.DataFrame:
         return simulate_active(
-            algorithm, instance, n, trials, delta=DELTA, seed=store.seed, **budget
+            algorithm, instance, n, trials, delta=DELTA, seed=store.seed, budget=budget
         )
 
     if algorithm not in SLOW:
