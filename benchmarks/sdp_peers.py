@@ -37,13 +37,13 @@ class _Matrix:
             product = (self.edges @ (block[:p] + 1j * block[p:]).T).T
             return np.vstack([product.real, product.imag])
         if not self.is_complex:
-            return block @ self.array
-        if p == 1:  # SciPy's BLAS factorises next, and NumPy's threads would compete with it
+            return np.ascontiguousarray(_times_transpose(block, self.array))
+        if p == 1:
             product = blas.zgemv(1.0, self.array.T, block[0] + 1j * block[1], trans=1)
             return np.array([product.real, product.imag])
         if self._parts is None:
-            self._parts = np.hstack([self.array.real, self.array.imag])
-        both = block @ self._parts
+            self._parts = np.vstack([self.array.real, -self.array.imag])
+        both = np.ascontiguousarray(_times_transpose(block, self._parts))
         product = both[:, : self.n].copy()
         product[:p] += both[p:, self.n :]
         product[p:] -= both[:p, self.n :]
@@ -63,8 +63,16 @@ def _per_item(a, b):
     return np.einsum("ki,ki->i", a, b)
 
 
+# NumPy and SciPy each bring a BLAS, whose threads spin after a call and slow the other's. The
+# factorisation needs SciPy's, so everything uses that.
+def _times_transpose(block, rows):
+    if len(block) < 32:  # this way round, a narrow block is shared better between threads
+        return blas.dgemm(1.0, block.T, rows.T, trans_a=True)
+    return blas.dgemm(1.0, rows.T, block.T, trans_a=True).T
+
+
 def _inner(a, b):
-    return np.vdot(a, b)
+    return blas.ddot(a.ravel(), b.ravel())
 
 
 def _normalised(block):

@@ -25,6 +25,7 @@ _FACTORISATION_ROUNDING = 2  # of each diagonal entry
 _SUM_ROUNDING = 2  # of the objective
 _SEPARATION = 16  # of the largest weight
 
+_LARGEST_TILT = 1 / 32  # of the objective, so that the rounding of its sum is negligible
 _SEARCH_TOL = 1e-4
 _MOST_WIDENINGS = 40
 
@@ -83,6 +84,16 @@ class Dual(NamedTuple):
     def bound(self, operator: Operator, shift: Array) -> Array:
         """The upper bound that `shift` gives if the factorisation proves it, and else infinity."""
         return self.bound_if(_is_positive_definite(operator.dense(), self.weights + shift), shift)
+
+    def tilted_bound(self, operator: Operator, shift: Array, tilt: Array) -> Array:
+        """`bound`, with the same total shift shared unevenly: each row gets at least its `tilt`."""
+        tilt = jnp.where(jnp.sum(jnp.abs(tilt)) <= _LARGEST_TILT * self.size, tilt, 0)
+        rest = shift - careful_sum(tilt) / len(tilt)
+
+        def prove(_: Array) -> Array:
+            return _is_positive_definite(operator.dense(), self.weights + (tilt + rest))
+
+        return self.bound_if(when(rest >= 0, prove, jnp.array(False)), shift)
 
     def bound_if(self, proved: Array, shift: Array) -> Array:
         """Bad input, which makes the objective NaN, proves nothing and gives NaN."""

@@ -126,10 +126,9 @@ def _floating(values: Any, name: str) -> Array:
             raise InputError(f"{name} must hold numbers, not {values.dtype}.")
         if values.dtype != jax.dtypes.canonicalize_dtype(values.dtype):
             _check_fits_single_precision(values, name)
-    array = jnp.asarray(values)
-    if not jnp.issubdtype(array.dtype, jnp.inexact) or array.dtype.itemsize < 4:
-        return array.astype(float)
-    return array
+        values = jnp.asarray(values)
+    is_wide_float = values.dtype.kind in "fc" and values.dtype.itemsize >= 4
+    return values if is_wide_float else values.astype(float)
 
 
 def _check_fits_single_precision(values: np.ndarray, name: str) -> None:

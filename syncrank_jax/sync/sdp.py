@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from syncrank_jax.errors import InputError, whole_number
@@ -27,15 +28,19 @@ from syncrank_jax.sync.operators import Operator, Sparse, halves, matmul
 from syncrank_jax.sync.planes import Planes
 from syncrank_jax.sync.rounding import Candidate, aimed_at, polish
 from syncrank_jax.sync.sdp_derivative import solution_of
+from syncrank_jax.sync.tilt import principal_axes, tilt_for
 from syncrank_jax.sync.tracing import while_loop, with_closure_exposed
 
 _MOST_DEFAULT_RANK = 32
 _MOST_ENTRIES = 2**27  # of a factor; the solver holds about ten arrays of its size
-_MOST_ROUNDS = 6
+_MOST_ROUNDS = 8
+_ROUGH_RESIDUAL, _FINE_RESIDUAL = 4, 0.5  # times the gap; a tilt proves most problems at the first
+_QUICK_STEPS = 80
 _RANK_THRESHOLD = 1e-4  # of the largest eigenvalue of X
 _SHORTCUT_STEPS = 200
 _ESTIMATE_PRODUCTS = 300
 _LARGEST_N_FOR_PLAIN_SUMS = 8192
+_LARGEST_N_FOR_ONE_THREAD = 300  # below it, waking a thread takes longer than its share of a pass
 
 
 class SDPSolution(NamedTuple):
@@ -50,7 +55,7 @@ class SDPSolution(NamedTuple):
     upper_bound: Array
     """Proved: the optimum is no higher, whether or not `certified`. Infinite for an estimate."""
     rank: Array
-    """The number of eigenvalues of X above 1e-4 of the largest."""
+    """The number of eigenvalues of X above 1e-4 of the largest, less those still fading."""
     certified: Array
     """Proved: `upper_bound - objective <= gap * max(|objective|, |objective - tr C|)`."""
     tight: Array
@@ -105,9 +110,8 @@ def solve_sdp(
         return solve_relaxation(as_operator(operator), gap, max_iter, rank, optimizer)
 
     # Stage by stage, so that a tight problem never compiles the rest.
-    plain_sums = operator.n <= _LARGEST_N_FOR_PLAIN_SUMS
-    found = _outermost(_shortcut, plain_sums, "rank")(operator, None, gap, max_iter, rank)
-    bound = float(found.bound)
+    found = _outermost(_shortcut, operator.n, "rank")(operator, None, gap, max_iter, rank)
+    bound = float(np.asarray(found.bound))  # several times as fast as `float` alone
     if math.isnan(bound):
         as_operator(operator)  # raises if it is not Hermitian
         raise InputError(NOT_FINITE)
@@ -115,7 +119,7 @@ def solve_sdp(
         yes, no, one = _constants()
         return _from_rank_one(found, tight=yes, converged=yes, estimate=no, rank=one)
     operator = sparse_if_faster(operator)
-    low_rank = _outermost(_solve_low_rank, plain_sums, "rank", "optimizer")
+    low_rank = _outermost(_solve_low_rank, operator.n, "rank", "optimizer")
     solution = low_rank(operator, None, gap, max_iter, rank, optimizer)
     steps = solution.iterations
     while rank < max_rank and _needs_more_columns(solution, steps, max_iter):
@@ -163,14 +167,17 @@ def _constants() -> tuple[Array, Array, Array]:
 
 
 @cache
-def _outermost(stage: Callable[..., Any], plain_sums: bool, *static: str) -> Callable[..., Any]:
-    """`jit`, with the compiler option that only an outermost one may have."""
-    options = PLAIN_SUMS if plain_sums and jax.default_backend() == "cpu" else None
+def _outermost(stage: Callable[..., Any], n: int, *static: str) -> Callable[..., Any]:
+    """`jit`, with the compiler options that only an outermost one may have."""
+    options = None
+    if jax.default_backend() == "cpu" and n <= _LARGEST_N_FOR_PLAIN_SUMS:
+        also = ",cpu-parallel-task-assigner" if n <= _LARGEST_N_FOR_ONE_THREAD else ""
+        options = {option: f"{passes}{also}" for option, passes in PLAIN_SUMS.items()}
     return jax.jit(stage, static_argnames=static, compiler_options=options)
 
 
 def _needs_more_columns(solution: SDPSolution, steps: Array, max_iter: Array | int) -> bool:
-    if solution.certified or (solution.estimate and solution.converged):
+    if np.asarray(solution.certified) or (solution.estimate and solution.converged):
         return False
     return bool(steps < max_iter or solution.rank == solution.factor.shape[1])
 
@@ -260,12 +267,15 @@ def _solve_low_rank(
     if can_factor(operator):
         bound = dual.widened_bound(operator, 2 * dual.shift_for(gap), bound)
 
-    factor = halves(climb.state.point.factor).complex()
-    spectrum, axes = jnp.linalg.eigh(matmul(factor.conj().T, factor))
-    factor = matmul(factor, axes[:, ::-1])
+    point = climb.state.point
+    spectrum, axes, slack = principal_axes(point)
+    factor = matmul(halves(point.factor).complex(), axes[:, ::-1])
+    # At the optimum SX = 0. So a column along which S is the larger of the two is still fading.
+    share = spectrum / spectrum[-1]
+    is_fading = jnp.diagonal(slack).real > share * spectrum * jnp.mean(jnp.abs(point.weights))
     to_beat = jnp.sum(dual.weights)
     # A slow climb means a small second eigenvalue, where the angles of x need every last bit.
-    patience, leading = 8 * climb.state.progress.iterations, Planes.of(factor[:, 0])
+    patience, leading = 16 * climb.state.progress.iterations, Planes.of(factor[:, 0])
     found, converged = polish(operator, trace, leading, to_beat, gap, max_iter, patience, rank)
     estimate = jnp.array(not can_factor(operator))
     rounded = _from_rank_one(found, jnp.isfinite(found.bound), converged, estimate, jnp.int32(1))
@@ -273,7 +283,7 @@ def _solve_low_rank(
         factor=factor,
         objective=dual.objective,
         upper_bound=bound,
-        rank=jnp.sum(spectrum > _RANK_THRESHOLD * spectrum[-1], dtype=jnp.int32),
+        rank=jnp.sum((share > _RANK_THRESHOLD) & ~is_fading, dtype=jnp.int32),
         certified=jnp.isfinite(climb.bound),
         converged=climb.gap_is_met & rounded.converged,
     )
@@ -302,7 +312,9 @@ def _climb(
     """Ascend, try to prove the gap, and on failure ascend to a smaller residual."""
     blocks = operator.for_blocks()
     reachable = Progress.start(start, None, max_iter)
-    first = reachable._replace(tol=jnp.maximum(gap / 2, reachable.tol))
+    fine = jnp.maximum(_FINE_RESIDUAL * gap, reachable.tol)
+    rough = jnp.maximum(_ROUGH_RESIDUAL * gap, fine)
+    first = reachable._replace(tol=rough if can_factor(operator) else fine)
     state: FactorAscent | OptaxAscent
     if optimizer is None:
         state = FactorAscent.start(start, first)
@@ -312,15 +324,22 @@ def _climb(
     def one_round(climb: _Climb) -> _Climb:
         state, _ = iterate(blocks, climb.state, ())
         dual = climb._replace(state=state).dual(trace)
-        shift, bound = dual.shift_for(gap), climb.bound
+        shift, bound, progress = dual.shift_for(gap), climb.bound, state.progress
+        # A slow climb means a thin graph, where a rough factor may round to x wound the wrong way.
+        too_soon = (progress.iterations > _QUICK_STEPS) & progress._replace(tol=fine).running
+        too_soon &= progress.tol > fine
+
+        def prove(_: Array) -> Array:
+            return dual.tilted_bound(operator, shift, tilt_for(state.point) * progress.scale)
+
         if can_factor(operator):
-            bound = dual.bound(operator, shift)
+            bound = when(~too_soon, prove, bound)
             gap_is_met = jnp.isfinite(bound)
         else:
             gap_is_met = least_eigenvalue(operator, dual, _ESTIMATE_PRODUCTS, ())[0].value >= -shift
-        patience = state.progress.iterations + 100
-        progress = aimed_at(state.progress.residual / 3, state.progress, reachable, patience)
-        return _Climb(state._replace(progress=progress), climb.rounds + 1, gap_is_met, bound)
+        tol = jnp.where(too_soon, fine, progress.residual / 3)
+        aimed = aimed_at(tol, progress, reachable, progress.iterations + 100)
+        return _Climb(state._replace(progress=aimed), climb.rounds + 1, gap_is_met, bound)
 
     def unfinished(climb: _Climb) -> Array:
         return climb.state.progress.running & ~climb.gap_is_met & (climb.rounds < _MOST_ROUNDS)

@@ -53,7 +53,7 @@ def _sharpened(operator: Operator, solution: "SDPSolution", gap: Array) -> Plane
     """Climb on, since a factor whose value is right to `gap` may itself be far less accurate."""
     start = Planes.of(solution.factor)
     tol = jnp.maximum(gap**2, 2 * finest_tolerance(operator.n, operator.real_dtype))
-    steps = 2 * solution.iterations + _SPARE_STEPS  # rounding may keep `tol` out of reach
+    steps = 5 * solution.iterations + _SPARE_STEPS  # rounding may keep `tol` out of reach
     state = FactorAscent.start(start, Progress.start(start, tol, steps))
     return halves(iterate(operator.split_diagonal()[0].for_blocks(), state, ())[0].point.factor)
 

@@ -119,6 +119,13 @@ def test_long_ring_winds_the_right_way():
     assert solution.tight
 
 
+def test_rank_leaves_out_columns_that_are_still_fading():
+    for seed in range(10):
+        matrix = planted(1.5, seed)
+        spectrum = np.linalg.svd(sr.solve_sdp(matrix, 2e-6).factor, compute_uv=False) ** 2
+        assert sr.solve_sdp(matrix).rank == np.sum(spectrum > 1e-4 * spectrum[0])
+
+
 def test_rank_grows_from_a_start_that_is_too_narrow():
     matrix = planted(1.5)
     optimum = optimum_by_row_updates(matrix)
@@ -241,6 +248,16 @@ def test_max_cut_optima(shared, name):
         edges = (np.pad(part, (0, 3000 - upper.nnz)) for part in (*upper.coords, upper.data))
         given = sr.Sparse(*map(jnp.asarray, edges), size=500)
     check(sr.solve_sdp(given), matrix, optimum)
+
+
+def test_thin_graph_is_not_left_wound_the_wrong_way():
+    nodes, tight = np.arange(500), 0
+    for seed in range(8):  # another winding of such a ring is nearly within the gap
+        angles = np.random.default_rng(seed).uniform(0, 2 * np.pi, 500)
+        values = np.exp(1j * (angles - np.roll(angles, -1) + 1 / 500))
+        edges = (np.pad(part, (0, 2500)) for part in (nodes, np.roll(nodes, -1), values))
+        tight += int(sr.solve_sdp(sr.Sparse(*map(jnp.asarray, edges), size=500)).tight)
+    assert tight == 8
 
 
 @pytest.mark.parametrize("name", ["csail", "mit", "intel"])
