@@ -2,13 +2,16 @@
 
 import tempfile
 import time
+from unittest import mock
 
 import jax
 import numpy as np
+import psutil
 
-import syncrank_jax as sr
 from benchmarks.harness import measure, option_parser, report
 from benchmarks.numpy_peers import time_peer
+from benchmarks.sweep import timed_sweep
+from syncrank_jax.experiments.folder import Folder
 from syncrank_jax.experiments.resources import cores
 from syncrank_jax.experiments.runner import Runner, seed_key
 from syncrank_jax.experiments.schedule import LARGEST_N_FOR_PLAIN_SUMS
@@ -87,13 +90,22 @@ def devices(quick):
 
 
 def storage(quick):
-    grid = {"n": 10, "sigma": 0.3, "progress": False}
-    sr.sweep(**grid, trials=10_000)
-    for stored in (False, True):
-        with tempfile.TemporaryDirectory() as folder:
-            started, trials = time.perf_counter(), 10_000 if quick else 10**7
-            sr.sweep(**grid, trials=trials, out=folder if stored else None)
-            yield {"stored": stored, "trials": trials, "seconds": time.perf_counter() - started}
+    """Many small trials into a folder: the seconds inside its writer, and the process's memory."""
+    trials, spent, peak = 10_000 if quick else 10**7, [], [0]
+
+    def clocked(method):
+        def call(*arguments):
+            started = time.perf_counter()
+            method(*arguments)
+            spent.append(time.perf_counter() - started)
+            peak[0] = max(peak[0], psutil.Process().memory_info().rss)
+
+        return call
+
+    writers = {name: clocked(getattr(Folder, name)) for name in ("open", "add", "write_summary")}
+    with tempfile.TemporaryDirectory() as folder, mock.patch.multiple(Folder, **writers):
+        _, _, seconds = timed_sweep(10, trials, sigma=0.3, out=folder)
+    yield {"trials": trials, "seconds": seconds, "storing_s": sum(spent), "rss_mb": peak[0] / 1e6}
 
 
 PARTS = {"n": sizes, "batch": batch_sizes, "devices": devices, "storage": storage}

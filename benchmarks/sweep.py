@@ -29,7 +29,7 @@ def timed_sweep(sizes, trials, **options):
     """The table, the seconds that compilation took, and those that the trials took."""
     started = time.perf_counter()
     is_cpu = jax.default_backend() == "cpu"  # elsewhere the batch size follows the trial count
-    sr.sweep(sizes, trials=1 if is_cpu else trials, progress=False, **options)
+    sr.sweep(sizes, trials=1 if is_cpu else trials, progress=False, **options | {"out": None})
     compiled = time.perf_counter()
     table = sr.sweep(sizes, trials=trials, progress=False, **options)
     seconds = time.perf_counter() - compiled
