@@ -66,7 +66,8 @@ def sizes(quick):
 
 
 def _levels(n, count):
-    return 10 ** (-np.linspace(-35, 5, 2 * count + 1)[1::2] / 20) * (n / 300) ** 0.5
+    """Levels of about one difficulty, so that only their number matters."""
+    return np.linspace(0.5, 0.55, count) * n**0.5
 
 
 def batch_sizes(quick):
@@ -104,7 +105,7 @@ def storage(quick):
 
     writers = {name: clocked(getattr(Folder, name)) for name in ("open", "add", "write_summary")}
     with tempfile.TemporaryDirectory() as folder, mock.patch.multiple(Folder, **writers):
-        _, _, seconds = timed_sweep(10, trials, sigma=0.3, out=folder)
+        _, _, seconds = timed_sweep(4, trials, sigma=0.01, out=folder)
     yield {"trials": trials, "seconds": seconds, "storing_s": sum(spent), "rss_mb": peak[0] / 1e6}
 
 
