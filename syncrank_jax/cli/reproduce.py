@@ -13,13 +13,13 @@ def reproduce(
         Path, typer.Option(help="Folder for the report and figures. The same command resumes.")
     ],
     quick: Annotated[
-        bool, typer.Option("--quick", help="Run a small version, in about a minute.")
+        bool, typer.Option("--quick", help="Run a small version, in under a minute.")
     ] = False,
     seed: Annotated[int, typer.Option(help="Fixes every random draw.")] = 0,
 ) -> None:
     """Run the experiments of both papers, and report which claims hold.
 
-    The full run takes about ten minutes on two cores. Start with report.md in the folder.
+    The full run takes under 20 minutes on two cores. Start with report.md in the folder.
     """
     from syncrank_jax.experiments.papers.plan import FULL, QUICK
     from syncrank_jax.experiments.papers.report import all_claims, report

@@ -152,7 +152,8 @@ def _methods(table: pd.DataFrame, path: Path) -> None:
         for axes, ((share, model), cells) in zip(grid.flat, panels, strict=True):
             for number, (method, line) in enumerate(cells.groupby("estimator", sort=False)):
                 points = (line["eta"], line["tau_mean"], 2 * line["tau_se"])
-                axes.errorbar(*points, label=method, **_look(number))
+                style = "--" if method == "syncrank" else "-"  # it often lies on least squares
+                axes.errorbar(*points, label=method, linestyle=style, **_look(number))
             title = f"{model.upper()}, {share:.0%} of pairs observed"
             axes.set(xlabel=LABELS["eta"], ylabel=LABELS["tau"], title=title)
         title = f"n = {table['n'].max()}, {table['trials'].min()} trials\n{_BARS}"

@@ -52,7 +52,7 @@ def test_slow_baselines_keep_to_the_budget_and_a_stopped_run_resumes(tmp_path, m
         return pd.DataFrame([row | {"comparisons_mean": n * n}])
 
     monkeypatch.setattr(active, "simulate_active", simulate)
-    plan = replace(FULL, active_algorithms=("iir", "plpac-ampr"), active_budget=12_000)
+    plan = replace(FULL, active_algorithms=("iir", "plpac-ampr"), active_budget=120_000)
     with pytest.raises(KeyboardInterrupt), open_store(tmp_path, plan, 0) as store:
         active.active(store)
     with open_store(tmp_path, plan, 0) as store:

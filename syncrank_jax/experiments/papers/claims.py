@@ -16,7 +16,7 @@ from syncrank_jax.experiments.papers.thresholds import NEAR_CHANCE
 _SAME_SCALING = 0.03  # an exponent; a factor of sqrt(ln n) would add 0.05 to 0.1 at these sizes
 _BOUNDED = 0.1  # the largest exponent of n that still counts as a constant
 _N_LOG_N = 0.15  # an exponent; a factor of ln n would add about 0.3 at these sizes
-_SMALL_C0 = 0.3  # the theorems are for a small enough c0; the paper calls this one subcritical
+SMALL_C0 = 0.3  # the theorems are for a small enough c0; the paper calls this one subcritical
 
 
 class Claim(NamedTuple):
@@ -136,7 +136,7 @@ def threshold_claims(table: pd.DataFrame) -> Iterator[Claim]:
 
 
 def proof_claims(table: pd.DataFrame) -> Iterator[Claim]:
-    small, label = table[table["c0"] <= _SMALL_C0], "n = {n}, c₀ = {c0:g}"
+    small, label = table[table["c0"] <= SMALL_C0], "n = {n}, c₀ = {c0:g}"
 
     def rows_of(quantity: str) -> pd.DataFrame:
         return small[small["quantity"] == quantity]
@@ -164,7 +164,7 @@ def proof_claims(table: pd.DataFrame) -> Iterator[Claim]:
         high=1,
     )
     yield bounded("Lemma 4.4: each angle is within C_entry σ √(log n / n)", "C_entry")
-    ratio = "the largest ratio of successive steps"
+    ratio = "the mean of each trial's largest ratio of successive steps"
     yield below("Theorem 4.5: the iteration contracts", ratio, "rho", 1)
     yield below(
         "Its proof: (1 + σ‖W‖₂/n) / (1 - η) is below 1 for small c₀",

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 
 from syncrank_jax.experiments.papers import claims
-from syncrank_jax.experiments.papers.active import DELTA, FEWEST_TRIALS, SLOW
+from syncrank_jax.experiments.papers.active import DELTA, FEWEST_TRIALS, SLOW, budget_of
 from syncrank_jax.experiments.papers.estimates import ERRORS, Estimate
 from syncrank_jax.experiments.papers.plan import PAPER_METHOD, Plan
 from syncrank_jax.experiments.papers.spiked import UNSHIFTED_STEPS
@@ -46,6 +46,7 @@ def report(tables: dict[str, pd.DataFrame], plan: Plan, seed: int) -> str:
     machine = describe_machine()
     versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
     caution = " It shows that the code works, and is too small to cite." * (plan.name == "quick")
+    budgets = "; ".join(f"{name}: {budget_of(name, plan):,}" for name in SLOW)
     parts = [
         "# Which claims hold",
         f"This is the {plan.name} run, with seed {seed}.{caution} Written by {versions}, on "
@@ -70,8 +71,8 @@ def report(tables: dict[str, pd.DataFrame], plan: Plan, seed: int) -> str:
         "cut opposite the estimate's mean, with no look at the truth. The noise levels of one n "
         "share their draws; the trials of a cell are independent.",
         "The paper's step x ← phase(Cx) may never settle under heavy noise, so the figures use a "
-        "shifted step that climbs the same objective. Rows marked unshifted, and the proof's "
-        f"quantities, use the paper's own (for at most {UNSHIFTED_STEPS} steps). "
+        "shifted step that climbs the same objective. The paper's own is used for the proof's "
+        f"quantities and, for at most {UNSHIFTED_STEPS} steps, in the rows marked unshifted. "
         + _unconverged(tables),
         *_figure("figure1", "Figure 1", "The first trial, whether or not its order is exact."),
         *_figure("figure2", "Figure 2", "The signal leaves the noise's spectrum at σ = √n."),
@@ -89,22 +90,24 @@ def report(tables: dict[str, pd.DataFrame], plan: Plan, seed: int) -> str:
             "The proof's constants",
             "Each cell is the mean at the largest n, then the largest value in any trial at any n, "
             "which the paper's constant must exceed. rho is measured along the iterates, so the "
-            "rate over the whole region is no smaller.",
+            "rate over the whole region is no smaller. The theorems ask for a small enough c₀, so "
+            f"their verdicts use c₀ ≤ {claims.SMALL_C0}.",
         ),
         _constants(tables["proof"]),
         *_figure(
             "methods",
             "SyncRank against other methods",
             f"The verdicts are for `{PAPER_METHOD}`, the published method, paired with each rival "
-            "on the same instances. `syncrank` is this library's default, which refines it.",
+            "on the same instances. `syncrank` is this library's default, which refines it. "
+            "SerialRank and Rank Centrality use only who won, which MUN never reverses.",
         ),
         *_figure(
             "active",
             "Active ranking",
             f"At δ = {DELTA}, with {plan.active_trials} trials a point and a new instance in each. "
-            f"The slow baselines ({', '.join(SLOW)}) get about {plan.active_budget:,} comparisons "
-            f"a point, and so fewer trials. They stop at the n where {FEWEST_TRIALS} trials no "
-            "longer fit. `plpac-ampr` follows its published description, and needs far fewer "
+            f"The slow baselines get the trials that fit a budget of comparisons for each point "
+            f"({budgets}), and stop at the n where {FEWEST_TRIALS} do not. A hollow point had "
+            "trials cut short. `plpac-ampr` follows its published description, and needs far fewer "
             "comparisons than the program that the paper's authors ran.",
         ),
     ]
