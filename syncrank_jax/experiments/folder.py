@@ -51,6 +51,7 @@ class Folder:
         self._lock = FileLock(self.path / ".lock")
         self._waiting: list[Part] = []
         self._waiting_bytes = 0
+        self._holds_more = False
         self._written_at = time.monotonic()
 
     def open(self, settings: dict[str, Any], axis: str, cells: list[Cell], trials: int) -> None:
@@ -69,6 +70,8 @@ class Folder:
             wanted = max(trials, entries.get(cell.key, {}).get("trials", 0))
             columns = {name: "inf" if v == np.inf else v for name, v in cell.columns.items()}
             entries[cell.key] = {"n": cell.n, "level": cell.level, "trials": wanted, **columns}
+        held = [(key, entry["trials"]) for key, entry in entries.items()]
+        self._holds_more = held != [(cell.key, trials) for cell in cells]
         run = {"started": datetime.now(UTC).isoformat(timespec="seconds"), **describe_machine()}
         manifest = {
             "format_version": FORMAT_VERSION,
@@ -104,10 +107,13 @@ class Folder:
                 np.savez(file, n=n, levels=levels, first=first, **metrics)
         self._written_at = time.monotonic()
 
-    def write_summary(self) -> None:
+    def write_summary(self, table: pd.DataFrame | None) -> None:
+        """`table` is that of the cells given to `open`. It saves reading them, if they are all."""
         self.flush()
+        if table is None or self._holds_more:
+            table = load_sweep(self.path)
         with replacing(self.path / "summary.csv") as file:
-            load_sweep(self.path).to_csv(file, index=False)
+            table.to_csv(file, index=False)
 
     def close(self) -> None:
         try:

@@ -100,9 +100,10 @@ def sweep(
         return tally.counts.tolist()
 
     def finish() -> tuple[pd.DataFrame, int]:
+        table = tally.table()
         if folder is not None:
-            folder.write_summary()
-        return tally.table(), int(tally.unconverged.sum())
+            folder.write_summary(None if per_trial else table)
+        return table, int(tally.unconverged.sum())
 
     with ExitStack() as stack:
         if folder is not None:
