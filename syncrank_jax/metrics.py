@@ -35,7 +35,7 @@ def scores_to_ranks(scores: ArrayLike) -> Array:
     >>> print(sr.scores_to_ranks(jnp.array([0.1, 0.7, 0.3])))
     [2 0 1]
     """
-    return _ranks(*_vectors(scores))
+    return _ranks(*_vectors(_order_kept(scores)))
 
 
 def phases_to_ranks(x: ArrayLike) -> Array:
@@ -53,7 +53,7 @@ def kendall_tau(a: ArrayLike, b: ArrayLike) -> Array:
     >>> print(f"{sr.kendall_tau(jnp.array([0, 1, 2, 3]), jnp.array([0, 1, 3, 2])):.3f}")
     0.833
     """
-    a, b = _vectors(a, b)
+    a, b = _vectors(_order_kept(a), _order_kept(b))
     if jnp.iscomplexobj(a) or jnp.iscomplexobj(b):
         raise InputError("Complex numbers have no order. Pass phases through phase_scores first.")
     return _tau_b(a, b)
@@ -105,6 +105,17 @@ def _vectors(*arguments: ArrayLike) -> list[Array]:
         found = " and ".join(map(str, shapes))
         raise InputError(f"Expected non-empty vectors of one length, not {found}. Use jax.vmap.")
     return arrays
+
+
+def _order_kept(values: ArrayLike) -> ArrayLike:
+    """Replace 64-bit numbers by their places, where JAX would round distinct ones into ties."""
+    if any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(values)):
+        return values
+    array = np.asarray(values)
+    if array.dtype.kind not in "iuf" or array.dtype == jax.dtypes.canonicalize_dtype(array.dtype):
+        return array
+    places = np.unique(array, return_inverse=True)[1].astype(np.int32).reshape(array.shape)
+    return np.where(np.isnan(array), np.nan, places) if np.isnan(array).any() else places
 
 
 def _modulus_squared(x: Array) -> Array:

@@ -29,6 +29,14 @@ def test_tau_counts_more_pairs_than_an_int32_holds():
     assert sr.kendall_tau(a, b) == pytest.approx((1 + stats.kendalltau(a, b)[0]) / 2, abs=1e-6)
 
 
+@pytest.mark.parametrize("offset", [1.7e9, 2**40])
+def test_numbers_that_32_bits_cannot_tell_apart_keep_their_order(offset):
+    values = offset + np.array([3, 0, 6, 1, 5, 2, 4])
+    assert sr.kendall_tau(values, (values - offset).tolist()) == 1
+    np.testing.assert_array_equal(sr.scores_to_ranks(values), [3, 6, 0, 5, 1, 4, 2])
+    assert np.isnan(sr.kendall_tau(values, np.where(values == offset, np.nan, values)))
+
+
 def test_tau_at_its_extremes():
     order = np.arange(7.0)
     others = np.stack([order, -order, 0 * order, np.where(order == 3, np.nan, order)])
