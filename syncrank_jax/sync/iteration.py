@@ -159,7 +159,9 @@ def iterate_family(
 
         def keep_going(carry: tuple[State, Array]) -> Array:
             has_time = expected_steps is None or carry[1] < _STEPS_PER_TURN
-            return jnp.all(carry[0].progress.running | ~was_running) & has_time
+            # Under vmap a finished family still takes turns, with no lane that could end them.
+            none_finished = jnp.all(carry[0].progress.running | ~was_running)
+            return none_finished & jnp.any(was_running) & has_time
 
         lanes, _ = lax.while_loop(
             keep_going, lambda c: (step(lane_parameters, c[0]), c[1] + 1), (lanes, jnp.int32(0))

@@ -8,6 +8,9 @@ from scipy import sparse
 
 import syncrank_jax as sr
 from syncrank_jax import reference
+from syncrank_jax.sync import iteration
+from syncrank_jax.sync.eigenvector import RayleighAscent
+from syncrank_jax.sync.planes import scrambled
 
 N = 40  # one size for most cases, so that they share compiled programs
 SIGNAL = np.exp(1j * np.linspace(0, np.pi, N))
@@ -173,8 +176,6 @@ def test_every_form_of_a_matrix_gives_one_answer():
 
 
 def test_testing_in_blocks_as_on_an_accelerator_changes_nothing(monkeypatch):
-    from syncrank_jax.sync import iteration
-
     matrix = spiked(0.3, n=17)
     expected = sr.gpm(matrix)
     monkeypatch.setitem(iteration.STEPS_PER_TEST, jax.default_backend(), 5)
@@ -182,6 +183,22 @@ def test_testing_in_blocks_as_on_an_accelerator_changes_nothing(monkeypatch):
         solution = sr.gpm(matrix)
     assert abs(solution.iterations - expected.iterations) <= 1
     np.testing.assert_allclose(solution.x, expected.x, atol=1e-5)
+
+
+def test_families_that_finish_at_different_times_batch_together():
+    matrix, weights = jnp.asarray(spiked(0.3)), jnp.array([[0.0, 0.0, 0.0], [0.1, 1.0, 9.0]])
+    start = RayleighAscent.start(scrambled(N, jnp.float32), None, 1000)
+
+    def member(weight):
+        return sr.Dense(jnp.asarray(SPIKE) + weight * matrix)
+
+    def top_values(weights):
+        states = jax.vmap(lambda _: start)(weights)
+        states, _ = iteration.iterate_family(member, weights, states, (), width=2)
+        return jax.vmap(RayleighAscent.result)(states).value
+
+    expected = [[np.linalg.eigvalsh(member(w).matrix)[-1] for w in row] for row in weights]
+    np.testing.assert_allclose(jax.jit(jax.vmap(top_values))(weights), expected, rtol=1e-5)
 
 
 def one_wrong_entry():
