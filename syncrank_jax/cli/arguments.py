@@ -1,10 +1,18 @@
 """Parsers for arguments that several commands take."""
 
 from pathlib import Path
+from typing import Any
+
+import typer
 
 from syncrank_jax.errors import InputError, whole_number
 
 MOST_RANGE_POINTS = 100_000
+
+
+def plain_option(help: str, *names: str, **settings: Any) -> Any:
+    """An option whose default is not worth showing, or is stated in its help."""
+    return typer.Option(*names, help=help, show_default=False, **settings)
 
 
 def parse_numbers(option: str, text: str) -> list[float]:

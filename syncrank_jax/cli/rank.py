@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from syncrank_jax.cli.arguments import check_plot_path, parse_numbers
+from syncrank_jax.cli.arguments import check_plot_path, parse_numbers, plain_option
 from syncrank_jax.cli.columns import source, tell, with_reading_options
 from syncrank_jax.cli.output import Format, FormatOption, print_table
 from syncrank_jax.errors import InputError
@@ -17,50 +17,48 @@ METHOD_NAMES = (
 )
 
 
-def _option(text: str, *names: str, **settings: Any) -> Any:
-    return typer.Option(*names, help=text, show_default=False, **settings)
-
-
 @with_reading_options
 def rank(
     files: Annotated[
         list[str],
         typer.Argument(help="Results, or - for standard input. Several files are aggregated."),
     ],
-    method: Annotated[str | None, _option(f"{METHOD_NAMES}. Default: syncrank.")] = None,
+    method: Annotated[str | None, plain_option(f"{METHOD_NAMES}. Default: syncrank.")] = None,
     format: FormatOption = Format.TABLE,
     intervals: Annotated[
-        float | None, _option("Add intervals at this level, such as 0.9.", metavar="LEVEL")
+        float | None, plain_option("Add intervals at this level, such as 0.9.", metavar="LEVEL")
     ] = None,
     resamples: Annotated[int, typer.Option(help="Bootstrap refits for the intervals.")] = 200,
     seed: Annotated[int, typer.Option(help="Seed of the bootstrap.")] = 0,
     suspicious: Annotated[
-        int | None, _option("Print the N most suspicious rows, not the ranking.", metavar="N")
+        int | None, plain_option("Print the N most suspicious rows, not the ranking.", metavar="N")
     ] = None,
-    plot: Annotated[Path | None, _option("Draw the ranking to a .png, .pdf or .svg file.")] = None,
+    plot: Annotated[
+        Path | None, plain_option("Draw the ranking to a .png, .pdf or .svg file.")
+    ] = None,
     home_advantage: Annotated[
-        bool, _option("Fit a bonus for the home side, or the first.", "--home-advantage")
+        bool, plain_option("Fit a bonus for the home side, or the first.", "--home-advantage")
     ] = False,
-    signs: Annotated[bool, _option("Use only who won, not by how much.", "--signs")] = False,
+    signs: Annotated[bool, plain_option("Use only who won, not by how much.", "--signs")] = False,
     local_search: Annotated[
-        bool, _option("Move items until no move removes an upset.", "--local-search")
+        bool, plain_option("Move items until no move removes an upset.", "--local-search")
     ] = False,
     anchor: Annotated[
-        list[str] | None, _option("Fix an item's rank. Can be repeated.", metavar="ITEM=RANK")
+        list[str] | None, plain_option("Fix an item's rank. Can be repeated.", metavar="ITEM=RANK")
     ] = None,
     subset: Annotated[
-        int | None, _option("Rank only the N items whose results agree best.", metavar="N")
+        int | None, plain_option("Rank only the N items whose results agree best.", metavar="N")
     ] = None,
     lists: Annotated[
-        bool, _option("Each file is a ranked list: an item a line, best first.", "--lists")
+        bool, plain_option("Each file is a ranked list: an item a line, best first.", "--lists")
     ] = False,
     system_weights: Annotated[
-        str | None, _option("Weights of the files (2,1) or of named systems (ann=2,bo=1).")
+        str | None, plain_option("Weights of the files (2,1) or of named systems (ann=2,bo=1).")
     ] = None,
-    solver: Annotated[str | None, _option("For SyncRank: eigenvector, gpm or sdp.")] = None,
+    solver: Annotated[str | None, plain_option("For SyncRank: eigenvector, gpm or sdp.")] = None,
     scale: Annotated[
         str | None,
-        _option("For SyncRank, the margin of half a turn: auto, paper or a number."),
+        plain_option("For SyncRank, the margin of half a turn: auto, paper or a number."),
     ] = None,
     **reading: Any,
 ) -> None:

@@ -6,72 +6,68 @@ from typing import Annotated, Any
 
 import typer
 
-from syncrank_jax.cli.arguments import parse_numbers
+from syncrank_jax.cli.arguments import parse_numbers, plain_option
 from syncrank_jax.cli.launch import joined_job
 from syncrank_jax.cli.output import Format, FormatOption
 from syncrank_jax.cli.results import draw_figures, print_sweep
 
 
-def _option(*names: str, help: str, metavar: str | None = None) -> Any:
-    return typer.Option(*names, help=help, metavar=metavar, show_default=False)
-
-
 def sweep(
     n: Annotated[
-        str, _option("--n", help="Numbers of items: 100,200 or 100:500:5.", metavar="LIST")
+        str, plain_option("Numbers of items: 100,200 or 100:500:5.", "--n", metavar="LIST")
     ],
     snr_db: Annotated[
-        str | None, _option(help="Noise as SNR in dB: --snr-db=-35:5:41.", metavar="LIST")
+        str | None, plain_option("Noise as SNR in dB: --snr-db=-35:5:41.", metavar="LIST")
     ] = None,
-    sigma: Annotated[str | None, _option(help="Noise as sigma.", metavar="LIST")] = None,
+    sigma: Annotated[str | None, plain_option("Noise as sigma.", metavar="LIST")] = None,
     c0: Annotated[
-        str | None, _option("--c0", help="Noise as sigma / sqrt(n / ln n).", metavar="LIST")
+        str | None, plain_option("Noise as sigma / sqrt(n / ln n).", "--c0", metavar="LIST")
     ] = None,
-    eta: Annotated[str | None, _option(help="Noise level of ero or mun.", metavar="LIST")] = None,
+    eta: Annotated[str | None, plain_option("Noise level of ero or mun.", metavar="LIST")] = None,
     edge_probability: Annotated[
-        float | None, _option(help="For ero and mun, the share of pairs observed. Default: 1.")
+        float | None, plain_option("For ero and mun, the share of pairs observed. Default: 1.")
     ] = None,
     trials: Annotated[int, typer.Option(help="Noise realizations in each cell.")] = 1000,
     seed: Annotated[int, typer.Option(help="With n and a trial's number, fixes its noise.")] = 0,
     out: Annotated[
-        Path | None, _option(help="Folder for results and figures. The same command resumes.")
+        Path | None, plain_option("Folder for results and figures. The same command resumes.")
     ] = None,
     model: Annotated[str, typer.Option(help="The noise model: spiked, ero or mun.")] = "spiked",
     estimator: Annotated[
         str | None,
-        _option(
+        plain_option(
+            "gpm (default), eigenvector, sdp, or the paper's plain-gpm. "
+            "For ero and mun, any method of `syncrank rank`.",
             "--estimator",
             "--method",
-            help="gpm (default), eigenvector, sdp, or the paper's plain-gpm. "
-            "For ero and mun, any method of `syncrank rank`.",
         ),
     ] = None,
     certify: Annotated[
-        bool, _option("--certify", help="Add how often the SDP is tight, and the gap to its value.")
+        bool, plain_option("Add how often the SDP is tight, and the gap to its value.", "--certify")
     ] = False,
     solver: Annotated[
-        str | None, _option(help="For SyncRank on ero and mun: eigenvector, gpm or sdp.")
+        str | None, plain_option("For SyncRank on ero and mun: eigenvector, gpm or sdp.")
     ] = None,
     shared_noise: Annotated[
         bool | None,
-        _option(
+        plain_option(
+            "Solve every level on one draw of the noise (default), or on one each.",
             "--shared-noise/--independent-noise",
-            help="Solve every level on one draw of the noise (default), or on one each.",
         ),
     ] = None,
     noise: Annotated[
-        str | None, _option(help="auto (default), stored, or lazy: sampled as it is needed.")
+        str | None, plain_option("auto (default), stored, or lazy: sampled as it is needed.")
     ] = None,
-    dtype: Annotated[str | None, _option(help="complex64 (default) or complex128.")] = None,
+    dtype: Annotated[str | None, plain_option("complex64 (default) or complex128.")] = None,
     tol: Annotated[
-        float | None, _option(help="Relative residual. Default: 1e-3, and less at high SNR.")
+        float | None, plain_option("Relative residual. Default: 1e-3, and less at high SNR.")
     ] = None,
-    max_iter: Annotated[int | None, _option(help="Most steps of a solver. Default: 5000.")] = None,
+    max_iter: Annotated[int | None, plain_option("Most steps of a solver. Default: 5000.")] = None,
     memory: Annotated[
-        str | None, _option(help="Budget on each device, such as 2GB. Default: half of it.")
+        str | None, plain_option("Budget on each device, such as 2GB. Default: half of it.")
     ] = None,
     distributed: Annotated[
-        bool, _option("--distributed", help="Join the other processes of a Slurm or TPU job.")
+        bool, plain_option("Join the other processes of a Slurm or TPU job.", "--distributed")
     ] = False,
     progress: Annotated[bool, typer.Option(help="Show progress on standard error.")] = True,
     format: FormatOption = Format.TABLE,
