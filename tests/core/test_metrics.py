@@ -12,7 +12,7 @@ from syncrank_jax import metrics, reference
 SEEDS = st.integers(0, 10**6)
 
 
-@pytest.mark.parametrize("n", [7, 1024, 1025, 3000])
+@pytest.mark.parametrize("n", [7, 4096, 4097])
 @given(seed=SEEDS, distinct=st.sampled_from([3, 20, 10**6]))
 def test_tau_is_scipys_tau_b_with_or_without_ties(n, seed, distinct):
     rng = np.random.default_rng(seed)
@@ -20,6 +20,7 @@ def test_tau_is_scipys_tau_b_with_or_without_ties(n, seed, distinct):
     b = np.r_[-1, a[1:] + rng.integers(distinct, size=n - 1)]
     expected = (1 + stats.kendalltau(a, b).statistic) / 2
     assert sr.kendall_tau(a, b) == pytest.approx(expected, abs=1e-6)
+    assert sr.kendall_tau(jnp.asarray(a), b) == pytest.approx(expected, abs=1e-6)
 
 
 def test_tau_counts_more_pairs_than_an_int32_holds():
@@ -48,10 +49,29 @@ def test_tau_at_its_extremes():
 @given(seed=SEEDS)
 def test_ranks_put_the_highest_first_and_keep_ties_in_order(n, seed):
     scores = np.random.default_rng(seed).integers(n, size=n).astype("f4")
-    places = sr.scores_to_ranks(scores)
+    places = sr.scores_to_ranks(jnp.asarray(scores))
     np.testing.assert_array_equal(places, stats.rankdata(-scores, "ordinal") - 1)
     expected = reference.kendall_tau(np.asarray(places), np.arange(n))
     assert jax.jit(metrics.tau_of_places)(places) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "i4", "u4", "i1"])
+def test_long_vectors_are_ranked_whatever_their_signs_and_sizes(dtype):
+    rng = np.random.default_rng(0)
+    scores = rng.integers(256, size=70_000 * np.dtype(dtype).itemsize, dtype="u1").view(dtype)
+    if dtype == "f4":
+        scores[~(np.abs(scores) > 1e-30)] = 0  # no NaN, and nothing that a device flushes to zero
+        scores[:6] = [np.inf, -0.0, -np.inf, 0.0, -0.0, np.inf]
+    expected = stats.rankdata(-scores.astype(float), "ordinal") - 1
+    np.testing.assert_array_equal(sr.scores_to_ranks(scores), expected)
+    np.testing.assert_array_equal(sr.scores_to_ranks(jnp.asarray(scores)), expected)
+
+
+@given(seed=SEEDS)
+def test_phases_are_ranked_by_their_angles_all_round_the_circle(seed):
+    x = np.random.default_rng(seed).standard_normal(60).view(complex)
+    expected = stats.rankdata(-np.angle(x / x.sum())) - 1
+    np.testing.assert_array_equal(sr.phases_to_ranks(x), expected)
 
 
 @given(turn=st.floats(-np.pi, np.pi))
@@ -78,7 +98,7 @@ def test_displacement_and_exact_recovery():
 
 @pytest.mark.parametrize(
     ("a", "b", "message"),
-    [([1, 2], [1, 2, 3], "one length"), ([], [], "non-empty"), ([1j, 1], [1, 2], "no order")],
+    [([1, 2], [1, 2, 3], "one length"), ([], [], "non-empty"), ([1j, 1], [1, 2], "have an order")],
 )
 def test_vectors_that_cannot_be_compared_are_refused(a, b, message):
     with pytest.raises(sr.InputError, match=message):
