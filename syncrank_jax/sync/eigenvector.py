@@ -57,9 +57,8 @@ class RayleighAscent(NamedTuple):
         curvature = query.dot(product)
         # The plane's 2 x 2 eigenproblem. The first step goes all the way to the start.
         spread = jnp.sqrt((self.value - curvature) ** 2 + 4 * self.slope**2)
-        angle = 0.5 * jnp.arctan2(2 * self.slope, self.value - curvature)
-        cos = jnp.where(progress.is_first, 0, jnp.cos(angle))
-        sin = jnp.where(progress.is_first, 1, jnp.sin(angle))
+        cos, sin = _half_angle(self.value - curvature, 2 * self.slope, spread)
+        cos, sin = jnp.where(progress.is_first, 0, cos), jnp.where(progress.is_first, 1, sin)
         x, image = self.x * cos + query * sin, self.image * cos + product * sin
         across, across_image = query * cos - self.x * sin, product * cos - self.image * sin
 
@@ -84,6 +83,13 @@ class RayleighAscent(NamedTuple):
         vector = (self.x * lax.rsqrt(self.x.dot(self.x))).centred().complex()
         value = self.value * progress.scale
         return Eigenpair(vector, value, progress.residual, progress.iterations, progress.converged)
+
+
+def _half_angle(x: Array, y: Array, length: Array) -> tuple[Array, Array]:
+    """The cosine and sine of half the angle of (x, y), up to a common sign."""
+    tangent = y / jnp.where(length == 0, 1, length + jnp.abs(x))
+    larger = lax.rsqrt(1 + tangent**2)
+    return jnp.where(x < 0, tangent, 1) * larger, jnp.where(x < 0, 1, tangent) * larger
 
 
 def leading_eigenvector(

@@ -140,6 +140,8 @@ def iterate_family(
         only = jax.tree.map(lambda leaf: leaf[0], states)
         only, memory = iterate(member(parameters[0]), only, memory)
         return jax.tree.map(lambda leaf: leaf[None], only), memory
+    if width == 1:
+        return lax.map(lambda pair: iterate(member(pair[0]), pair[1], ()), (parameters, states))
     if len(parameters) <= width:
         return jax.vmap(lambda p, state: iterate(member(p), state, ()))(parameters, states)
 
@@ -153,7 +155,7 @@ def iterate_family(
         if expected_steps is not None:
             left = expected_steps - pool.progress.iterations
             urgency *= 1 + jnp.maximum(left, expected_steps // 3)  # an overdue one is not yet done
-        chosen = jnp.argsort(urgency, descending=True, stable=True)[:width]
+        chosen = lax.top_k(urgency.astype(jnp.float32), width)[1]  # fast only for floats
         lane_parameters, lanes = jax.tree.map(lambda leaf: leaf[chosen], (parameters, pool))
         was_running = lanes.progress.running
 

@@ -12,7 +12,7 @@ from syncrank_jax.sync.derivatives import phases_of
 from syncrank_jax.sync.eigenvector import solve_eigenvector
 from syncrank_jax.sync.inputs import as_operator, as_vector, check_stopping, planes_like
 from syncrank_jax.sync.iteration import DEFAULT_MAX_ITER, Progress, choose, iterate
-from syncrank_jax.sync.momentum import secant_step
+from syncrank_jax.sync.momentum import Momentum
 from syncrank_jax.sync.operators import Operator
 from syncrank_jax.sync.planes import Planes, scrambled
 from syncrank_jax.sync.tracing import with_closure_exposed
@@ -71,17 +71,20 @@ class MomentumAscent(NamedTuple):
 
     point: _Point
     turn: Array  # the tangent of the angle by which each entry moves next
-    damping: Array  # halved each time that a step is refused
+    momentum: Momentum
     progress: Progress
 
     @staticmethod
     def start(x0: Planes, tol: Array | float | None, max_iter: Array | int) -> "MomentumAscent":
         progress = Progress.start(x0, tol, max_iter)
-        turn, damping = jnp.zeros_like(x0.re), jnp.ones((), x0.re.dtype)
-        return MomentumAscent(_Point.start(x0), turn, damping, progress)
+        turn = jnp.zeros_like(x0.re)
+        return MomentumAscent(_Point.start(x0), turn, Momentum.start(turn), progress)
 
     def query(self) -> Planes:
-        return (self.point.x * Planes(jnp.ones_like(self.turn), self.turn)).normalised()
+        x = self.point.x
+        back_to_unit = 1.5 - 0.5 * (x.re**2 + x.im**2)  # Newton's step: rounding cannot build up
+        length = back_to_unit * lax.rsqrt(1 + self.turn**2)
+        return x * Planes(jnp.ones_like(self.turn), self.turn) * length
 
     def update(self, query: Planes, product: Planes) -> "MomentumAscent":
         product, progress = self.progress.rescale(product)
@@ -89,9 +92,8 @@ class MomentumAscent(NamedTuple):
         refused = ~progress.is_first & self.point.is_higher_than(pull)
         point, progress = self.point.move(refused, query, pull, progress)
         stiffness = jnp.maximum(jnp.sqrt(point.pull.re**2 + point.pull.im**2), _LEAST_STIFFNESS)
-        turn = secant_step(point.pull.im, stiffness, self.turn, self.point.pull.im - pull.im)
-        damping = jnp.where(refused, self.damping / 2, 1)
-        return MomentumAscent(point, turn * damping, damping, progress)
+        turn, momentum = self.momentum.advance(point.pull.im, stiffness, refused)
+        return MomentumAscent(point, turn, momentum, progress)
 
     def result(self, trace: Array | float = 0.0) -> Phases:
         return self.point.result(self.progress, trace)

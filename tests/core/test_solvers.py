@@ -132,6 +132,14 @@ def test_momentum_saves_most_steps_under_heavy_noise():
     assert sr.gpm(matrix).iterations < sr.gpm(matrix, momentum=False).iterations / 2
 
 
+def test_momentum_settles_a_path_in_about_as_many_steps_as_it_has_items():
+    # So do conjugate gradients on its Laplacian. The plain step needs their square.
+    start = np.exp(0.3j * np.random.default_rng(0).standard_normal(N))
+    solution = sr.gpm(np.eye(N, k=1) + np.eye(N, k=-1) + 0j, x0=start, tol=1e-5)
+    assert_converged(solution)
+    assert solution.iterations < 2 * N
+
+
 @pytest.mark.parametrize("shift", [0.0, 30.0])
 def test_a_fixed_shift_takes_exactly_the_papers_steps(shift):
     matrix, x = spiked(1), SIGNAL
