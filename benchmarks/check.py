@@ -10,7 +10,7 @@ from scipy import sparse, stats
 import syncrank_jax as sr
 from benchmarks.harness import option_parser, report
 from syncrank_jax import reference
-from syncrank_jax.models.spiked import draw_normals
+from syncrank_jax.models.stored import draw_normals
 
 
 def solvers(n):

@@ -13,7 +13,7 @@ from benchmarks.scaling import time_batches
 from benchmarks.sweep import timed_sweep
 from syncrank_jax.experiments import program, spiked_sweep
 from syncrank_jax.experiments.spiked_sweep import Layout
-from syncrank_jax.models.spiked import SharedNoise
+from syncrank_jax.models.stored import SharedNoise
 from syncrank_jax.sync import iteration
 from syncrank_jax.sync.operators import matmul
 from syncrank_jax.sync.planes import Planes

@@ -4,13 +4,13 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
-import jax
 import numpy as np
 
 from syncrank_jax.errors import InputError, one_of, whole_number
 from syncrank_jax.experiments.grid import Batch, Cell, rounded
+from syncrank_jax.experiments.spiked_layout import Layout, current_layout
 from syncrank_jax.experiments.spiked_trial import Levels, SpikedTrial
 from syncrank_jax.experiments.tightness import ESTIMATE_PRODUCTS
 from syncrank_jax.sync.dual import LARGEST_FORMED_N
@@ -22,21 +22,6 @@ LARGEST_SIGMA = 1e20
 _COARSEST_TOLERANCE = 1e-3
 _TOLERANCE_OVER_NOISE = 0.02  # of sigma / sqrt(n), so that stopping adds under 0.1% to an error
 _LARGEST_N_ALWAYS_STORED = 1000
-_LARGEST_N_FOR_CPU_LANES = 48  # below it, one small solve cannot fill a core's vector units
-
-
-class Layout(NamedTuple):
-    """How noise levels are grouped. It changes the speed, and results only by rounding."""
-
-    levels_per_batch: int  # levels that one draw of the noise serves
-    width: int  # levels in one product
-    compress_from_n: float
-    defers_sdp: bool = False  # trials that run in step would all wait for one SDP
-
-
-# A CPU takes one trial at a time, so it can refill lanes: one SIMD register of them. An accelerator
-# runs many trials in step, and all wait for the slowest, so it keeps easy and hard apart.
-LAYOUTS = {"cpu": Layout(128, 8, 160), "accelerator": Layout(16, 16, math.inf, True)}
 
 
 @dataclass(frozen=True)
@@ -91,7 +76,7 @@ class SpikedSweep:
         by_basis = defaultdict(list)
         for sigma in sorted(levels, reverse=True):
             by_basis[self._basis(n, sigma)].append(sigma)
-        layout = LAYOUTS["cpu" if jax.default_backend() == "cpu" else "accelerator"]
+        layout = current_layout()
         batches = []
         for basis, sigmas in by_basis.items():
             # The same size for all, so that they share a program.
@@ -109,21 +94,17 @@ class SpikedSweep:
     def _batch(
         self, n: int, sigmas: list[float], size: int, basis: int | None, layout: Layout
     ) -> Batch:
-        # Enough for most trials under pure noise; the few that need more go on uncompressed.
-        compression = min(4 * round(1.5 * n ** (1 / 3)), 64)
-        if size <= layout.width or n < layout.compress_from_n:
-            compression = 0
-        trial = SpikedTrial(
-            n, self.estimator, self.shared_noise, self.dtype, basis, layout.width, compression
-        )
+        shares_draw = self.shared_noise and basis is None
+        products = [sum(self._expected_steps(n, sigma)) for sigma in sigmas]
+        products += [0.0] * (size - len(sigmas))
+        shape = layout.arrange(n, products if shares_draw else products[:1])
+        trial = SpikedTrial(n, self.estimator, self.shared_noise, self.dtype, basis, *shape)
         if certificate := self._certificate(n, basis):
             defers = layout.defers_sdp and certificate == "proof"
             trial = replace(trial, certificate=certificate, defers_sdp=defers)
-        lanes = None
-        if trial.shares_products(size) and size < layout.width:
+        lanes = layout.trials_in_step(n) if size == 1 else None
+        if size < trial.width:
             size = 1 << (size - 1).bit_length()  # a ragged product is slower than a padded one
-        elif size == 1 and n <= _LARGEST_N_FOR_CPU_LANES and jax.default_backend() == "cpu":
-            lanes = 16
 
         padded = sigmas + [0.0] * (size - len(sigmas))
         steps = np.array([self._expected_steps(n, sigma) for sigma in padded], np.int32)

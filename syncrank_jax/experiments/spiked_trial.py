@@ -12,14 +12,8 @@ from syncrank_jax.experiments.runner import UNFINISHED
 from syncrank_jax.experiments.tightness import estimate_tightness, prove_tightness
 from syncrank_jax.models.compression import compress
 from syncrank_jax.models.lazy import LazyNoise
-from syncrank_jax.models.spiked import (
-    SharedNoise,
-    Spiked,
-    StoredNoise,
-    draw_normals,
-    true_rank,
-    true_signal,
-)
+from syncrank_jax.models.spiked import Spiked, true_rank, true_signal
+from syncrank_jax.models.stored import SharedNoise, StoredNoise, draw_normals
 from syncrank_jax.sync.eigenvector import RayleighAscent
 from syncrank_jax.sync.iteration import choose, iterate_family
 from syncrank_jax.sync.operators import Operator
@@ -27,7 +21,6 @@ from syncrank_jax.sync.planes import Planes
 from syncrank_jax.sync.power import MomentumAscent, ShiftedPower
 
 _START_STREAM = 2**31 + 1  # folded into a trial's key for the solver's starting vector
-_LARGEST_TRIPLED_N = 8192  # beyond it, memory matters more than a quarter of the products
 
 
 class Levels(NamedTuple):
@@ -48,6 +41,7 @@ class SpikedTrial:
     shared_noise: bool
     dtype: str
     basis: int | None  # the capacity of lazy noise, or None for stored noise
+    storage: type[StoredNoise]
     width: int  # noise levels in one product
     compression: int  # the most eigensolver products to make on a compressed model
     certificate: str | None = None  # how tightness is told: "proof" or "estimate"
@@ -55,7 +49,7 @@ class SpikedTrial:
 
     def __call__(self, key: Array, levels: Levels, max_iter: Array) -> dict[str, Array]:
         """Each metric, with an entry for each noise level. List the highest level first."""
-        if self.shares_products(len(levels.sigma)):
+        if self.shares_draw(len(levels.sigma)):
             return self._solve(key, levels, max_iter)
 
         def alone(level: Levels) -> dict[str, Array]:
@@ -67,7 +61,7 @@ class SpikedTrial:
 
         return lax.map(alone, levels)
 
-    def shares_products(self, levels: int) -> bool:
+    def shares_draw(self, levels: int) -> bool:
         return self.shared_noise and self.basis is None and levels > 1
 
     def second_pass(self) -> "SpikedTrial":
@@ -79,20 +73,17 @@ class SpikedTrial:
     def bytes_needed(self, levels: int) -> int:
         """An estimate that needs no compilation."""
         real = jnp.dtype(self.dtype).itemsize // 2
-        vectors = 30 * (levels if self.shares_products(levels) else 1)
+        vectors = 30 * (levels if self.shares_draw(levels) else 1)
         if self.basis is not None:
-            return real * self.n * (6 * self.basis + vectors)
-        copies = 4 if self.shares_products(levels) and self.n <= _LARGEST_TRIPLED_N else 2
+            return real * self.n * (4 * self.basis + 2 * vectors)
+        copies = 2 if self.storage is StoredNoise else 6
         copies += 10 * (self.certificate == "proof")
         return real * self.n * (copies * self.n + vectors)
 
-    def _noise(self, key: Array, levels: int) -> Operator:
+    def _noise(self, key: Array) -> Operator:
         if self.basis is not None:
             return LazyNoise(key, self.n, self.basis, self.dtype)
-        normals = draw_normals(key, self.n, jnp.finfo(self.dtype).dtype)
-        if levels > 1 and self.n <= _LARGEST_TRIPLED_N:
-            return SharedNoise.of(normals)
-        return StoredNoise(normals)
+        return self.storage.of(draw_normals(key, self.n, jnp.finfo(self.dtype).dtype))
 
     def _head_start(
         self, noise: Operator, signal: Planes, start: Planes, levels: Levels, max_iter: Array
@@ -111,7 +102,7 @@ class SpikedTrial:
             levels.sigma,
             started(small.start, jnp.minimum(max_iter, products - 1)),
             (),
-            self.width,
+            2 * self.width,  # on so small a model, a step's cost is mostly its overhead
         )
         x, taken = small.expand(eigen.x), eigen.progress.iterations
         # The residual of the last step that the basis allows is understated, so it proves nothing.
@@ -122,7 +113,7 @@ class SpikedTrial:
 
     def _solve(self, key: Array, levels: Levels, max_iter: Array) -> dict[str, Array]:
         sigmas, tols, _, steps = levels
-        noise = self._noise(key, len(sigmas))
+        noise = self._noise(key)
         signal = true_signal(self.n, noise.real_dtype)
 
         def member(sigma: Array) -> Spiked:

@@ -12,7 +12,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from syncrank_jax.models.spiked import SharedNoise
+from syncrank_jax.models.rows import as_rows, combine
+from syncrank_jax.models.stored import SharedNoise
 from syncrank_jax.sync.operators import matmul
 from syncrank_jax.sync.planes import Planes
 
@@ -20,14 +21,14 @@ from syncrank_jax.sync.planes import Planes
 class Compressed(NamedTuple):
     """The model's parts in the coordinates of `basis`."""
 
-    basis: Array  # orthonormal vectors, then zeros: a row holds the real part, then the imaginary
+    basis: Array  # orthonormal vectors, then zeros
     noise: SharedNoise
     signal: Planes
     start: Planes
 
-    def expand(self, coordinates: Planes) -> Planes:
-        """The vector of each row of `coordinates`."""
-        return _combine(coordinates, self.basis)
+    def expand(self, weights: Planes) -> Planes:
+        """The vector that has each row of `weights` as its coordinates."""
+        return combine(weights, self.basis)
 
 
 class _Lanczos(NamedTuple):
@@ -46,13 +47,12 @@ def compress(
     def extend(step: Array, carry: _Lanczos) -> _Lanczos:
         remainder, basis, columns, table = carry
         pair = _orthonormalised(remainder)
-        rows = jnp.concatenate([pair.re, pair.im], axis=1)
-        basis = _put_rows(basis, rows, step)
-        columns = lax.dynamic_update_slice_in_dim(columns, rows.T, 2 * step, 1)
+        basis = _put_rows(basis, as_rows(pair), step)
+        columns = lax.dynamic_update_slice_in_dim(columns, as_rows(pair).T, 2 * step, 1)
         images = noise.apply_to_rows(pair)
-        coordinates = _coordinates(images, columns)
-        table = jax.tree.map(lambda rows, new: _put_rows(rows, new, step), table, coordinates)
-        return _Lanczos(images - _combine(coordinates, basis), basis, columns, table)
+        known = _coordinates(images, columns)
+        table = jax.tree.map(lambda rows, new: _put_rows(rows, new, step), table, known)
+        return _Lanczos(images - combine(known, basis), basis, columns, table)
 
     seeds = jax.tree.map(lambda *rows: jnp.stack(rows), start, signal)
     square, wide = jnp.zeros((size, size), dtype), jnp.zeros((size, 2 * n), dtype)
@@ -81,12 +81,6 @@ def _orthonormalised(pair: Planes) -> Planes:
     return jax.tree.map(lambda *rows: jnp.stack(rows), first, second)
 
 
-def _coordinates(rows: Planes, columns: Array) -> Planes:
-    both = jnp.block([[rows.re, rows.im], [rows.im, -rows.re]])
+def _coordinates(vectors: Planes, columns: Array) -> Planes:
+    both = jnp.concatenate([as_rows(vectors), as_rows(Planes(vectors.im, -vectors.re))])
     return Planes(*jnp.split(matmul(both, columns), 2))
-
-
-def _combine(coordinates: Planes, basis: Array) -> Planes:
-    re, im = jnp.split(matmul(jnp.concatenate([coordinates.re, coordinates.im]), basis), 2)
-    (re_re, re_im), (im_re, im_im) = jnp.split(re, 2, axis=1), jnp.split(im, 2, axis=1)
-    return Planes(re_re - im_im, re_im + im_re)

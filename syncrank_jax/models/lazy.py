@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 from jax.typing import DTypeLike
 
 from syncrank_jax.models.normals import standard_normals
+from syncrank_jax.models.rows import as_rows, combine
 from syncrank_jax.sync.operators import STATIC, Operator, matmul
 from syncrank_jax.sync.planes import Planes
 
@@ -23,8 +24,8 @@ from syncrank_jax.sync.planes import Planes
 class Basis(NamedTuple):
     """All that has been revealed of W. Rows from `used` on are zero."""
 
-    directions: Array  # (capacity, n), orthonormal rows
-    images: Array  # (capacity, n), W times each
+    directions: Array  # orthonormal
+    images: Array  # W times each
     used: Array
     overflowed: Array  # a query found no room; every answer from that one on is NaN
 
@@ -48,51 +49,60 @@ class LazyNoise(Operator):
         return jnp.finfo(self.dtype).dtype
 
     def blank_memory(self) -> Basis:
-        rows = jnp.zeros((self.capacity, self.size), self.dtype)
+        rows = jnp.zeros((self.capacity, 2 * self.size), self.real_dtype)
         return Basis(rows, rows, jnp.int32(0), jnp.array(False))
 
     def apply(self, x: Planes, memory: Basis) -> tuple[Planes, Basis]:
         directions, images, used, overflowed = memory
-        known, rest = _split(directions, x.complex())
-        correction, rest = _split(directions, rest)  # once leaves rounding along the basis
-        remainder = Planes.of(rest)
-        length = jnp.sqrt(remainder.dot(remainder))
+        x = Planes(x.re[None], x.im[None])
+        known, rest = _split(x, directions)
+        correction, rest = _split(rest, directions)  # once leaves rounding along the basis
+        length = jnp.sqrt(rest.dot(rest))
         is_new = length > 8 * jnp.finfo(self.real_dtype).eps * jnp.sqrt(x.dot(x))
-        direction = remainder * jnp.where(is_new, 1 / length, 0)
-        image = self._draw_image(direction, memory) * is_new.astype(self.real_dtype)
-        answer = Planes.of(matmul(known + correction, images)) + image * length
-
+        direction = rest * jnp.where(is_new, 1 / length, 0)
         overflowed |= is_new & (used == self.capacity)
-        answer = answer * jnp.where(overflowed, jnp.nan, 1).astype(self.real_dtype)
-        # The barrier orders the writes after the reads, or XLA would copy both arrays each step.
-        answer, direction, image, directions, images = lax.optimization_barrier(
-            (answer, direction, image, directions, images)
-        )
-        directions = directions.at[used].set(direction.complex(), mode="drop")
-        images = images.at[used].set(image.complex(), mode="drop")
+
+        # Each array is read only before its new row is known or after it is written. Otherwise
+        # XLA would copy it whole. Without room the last row is spoilt, and nothing is answered.
+        row = jnp.minimum(used, self.capacity - 1)
+        in_row = (jnp.arange(self.capacity, dtype=jnp.int32) == row)[None]
+        directions = _add_to_row(directions, row, direction)
+        image = _image(direction, self._fresh_normals(used), directions, images, in_row)
+        images = _add_to_row(images, row, image * is_new.astype(self.real_dtype))
+
+        weights = known + correction
+        weights = Planes(weights.re + jnp.where(in_row & is_new, length, 0), weights.im)
+        answer = combine(weights, images) * jnp.where(overflowed, jnp.nan, 1).astype(length.dtype)
         used = used + (is_new & ~overflowed).astype(jnp.int32)
-        return answer, Basis(directions, images, used, overflowed)
+        return Planes(answer.re[0], answer.im[0]), Basis(directions, images, used, overflowed)
 
-    def _draw_image(self, direction: Planes, basis: Basis) -> Planes:
-        """W times a unit vector that is orthogonal to the basis."""
-        key = jax.random.fold_in(self.key, basis.used)
-        draws = standard_normals(
-            key, (4, math.ceil(self.size / 2)), self.real_dtype
-        )  # 4 is fastest
-        fresh = Planes(*draws.reshape(2, -1)[:, : self.size]) * 0.5**0.5
-        # Along the basis, symmetry fixes the answer. Along the direction, it is a real N(0, 1).
-        fixed = _coordinates(basis.images, direction.complex())
-        fixed -= _coordinates(basis.directions, fresh.complex())
-        own = (direction.conj() * fresh).sum()
-        made_real = Planes((2**0.5 - 1) * own.re, -own.im)
-        return fresh + Planes.of(matmul(fixed, basis.directions)) + direction * made_real
+    def _fresh_normals(self, used: Array) -> Planes:
+        shape = (4, math.ceil(self.size / 2))  # four rows are drawn fastest
+        draws = standard_normals(jax.random.fold_in(self.key, used), shape, self.real_dtype)
+        return Planes(*draws.reshape(2, 1, -1)[..., : self.size]) * 0.5**0.5
 
 
-def _coordinates(rows: Array, vector: Array) -> Array:
-    return matmul(rows, vector.conj()).conj()
+def _image(
+    direction: Planes, fresh: Planes, directions: Array, images: Array, in_row: Array
+) -> Planes:
+    """W times the newest of `directions`, which has no row in `images` yet."""
+    drawn = _coordinates(fresh, directions)
+    # Along the others, symmetry fixes the answer. Along the direction, it is a real N(0, 1).
+    wanted = _coordinates(direction, images)
+    wanted = Planes(wanted.re + jnp.where(in_row, 2**0.5 * drawn.re, 0), wanted.im)
+    return fresh + combine(wanted - drawn, directions)
 
 
-def _split(rows: Array, vector: Array) -> tuple[Array, Array]:
+def _coordinates(vector: Planes, rows: Array) -> Planes:
+    turned = Planes(vector.im, -vector.re)
+    return Planes(*(matmul(rows, as_rows(part)[0])[None] for part in (vector, turned)))
+
+
+def _split(vector: Planes, rows: Array) -> tuple[Planes, Planes]:
     """`vector`'s coordinates in orthonormal `rows`, and what is left of it."""
-    coordinates = _coordinates(rows, vector)
-    return coordinates, vector - matmul(coordinates, rows)
+    known = _coordinates(vector, rows)
+    return known, vector - combine(known, rows)
+
+
+def _add_to_row(rows: Array, index: Array, vector: Planes) -> Array:
+    return rows.at[index].add(as_rows(vector)[0], mode="promise_in_bounds")

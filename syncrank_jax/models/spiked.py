@@ -10,9 +10,9 @@ from jax import Array, lax
 from jax.typing import DTypeLike
 
 from syncrank_jax.errors import InputError, whole_number
-from syncrank_jax.models.normals import standard_normals
+from syncrank_jax.models.stored import draw_normals
 from syncrank_jax.sync.inputs import known_true
-from syncrank_jax.sync.operators import Memory, Operator, matmul
+from syncrank_jax.sync.operators import Memory, Operator
 from syncrank_jax.sync.planes import Planes
 
 _LARGEST_FORMED_N = 100_000  # 80 GB
@@ -41,61 +41,6 @@ def true_signal(n: int, real_dtype: DTypeLike) -> Planes:
     """Half a circle, since on a full one no method could tell who is first."""
     angles = jnp.arange(n, dtype=real_dtype) * (jnp.pi / (n - 1))
     return Planes(jnp.cos(angles), jnp.sin(angles))
-
-
-def draw_normals(key: Array, n: int, real_dtype: DTypeLike) -> Array:
-    """The real G from which `W = ((G + G') + i (G - G')) / 2` is made, wasting no draw."""
-    return standard_normals(key, (n, n), real_dtype)
-
-
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class StoredNoise(Operator):
-    """W, held as G alone: the least memory, and the fastest for one vector at a time."""
-
-    normals: Array
-
-    @property
-    def n(self) -> int:
-        return self.normals.shape[-1]
-
-    @property
-    def real_dtype(self) -> jnp.dtype:
-        return self.normals.dtype
-
-    def apply(self, x: Planes, memory: Memory) -> tuple[Planes, Memory]:
-        g, plus, minus = self.normals, (x.re + x.im) / 2, (x.re - x.im) / 2
-        return Planes(
-            matmul(g, minus) + matmul(plus, g), matmul(g, plus) - matmul(minus, g)
-        ), memory
-
-    def dense(self) -> Array:
-        return lax.complex(self.normals + self.normals.T, self.normals - self.normals.T) / 2
-
-
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class SharedNoise(StoredNoise):
-    """W, laid out for many vectors at once: three real products in place of four."""
-
-    transposed: Array
-    symmetric: Array
-
-    @staticmethod
-    def of(normals: Array) -> "SharedNoise":
-        # Without the barrier XLA folds the transpose into a slower form of the product.
-        transposed = lax.optimization_barrier(normals.T)
-        return SharedNoise(normals, transposed, (normals + transposed) / 2)
-
-    def apply(self, x: Planes, memory: Memory) -> tuple[Planes, Memory]:
-        common = matmul(self.symmetric, x.re + x.im)
-        re, im = matmul(self.normals, x.im), matmul(self.transposed, x.re)
-        return Planes(common - re, common - im), memory
-
-    def apply_to_rows(self, x: Planes) -> Planes:
-        """W times each of a very few rows, for which multiplying from the left is faster."""
-        common = matmul(x.re + x.im, self.symmetric)
-        return Planes(common - matmul(x.im, self.transposed), common - matmul(x.re, self.normals))
 
 
 @jax.tree_util.register_dataclass

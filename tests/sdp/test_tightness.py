@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import syncrank_jax as sr
-from syncrank_jax.experiments import spiked_sweep
+from syncrank_jax.experiments import spiked_layout
 from syncrank_jax.plots.tightness import plot_tightness
 
 # Shares of tight trials at n = 50, from 200 instances each, judged by float64 eigenvalues.
@@ -41,8 +41,8 @@ def test_lazy_noise_gives_a_labelled_estimate(tmp_path):
 
 
 def test_sdp_estimator_in_a_second_pass_as_on_an_accelerator(monkeypatch):
-    layout = spiked_sweep.LAYOUTS["cpu"]._replace(defers_sdp=True)
-    monkeypatch.setitem(spiked_sweep.LAYOUTS, "cpu", layout)
+    layout = spiked_layout.LAYOUTS["cpu"]._replace(defers_sdp=True)
+    monkeypatch.setitem(spiked_layout.LAYOUTS, "cpu", layout)
     grid = {"n": 50, "c0": 1.1, "trials": 40, "per_trial": True}
     sdp, gpm = sr.sweep(**grid, estimator="sdp"), sr.sweep(**grid, tol=1e-5)
     tight = sdp["tight"].astype(bool)

@@ -8,8 +8,8 @@ from scipy import stats
 
 import syncrank_jax as sr
 from syncrank_jax import reference
-from syncrank_jax.experiments import program, spiked_sweep
-from syncrank_jax.models.spiked import draw_normals
+from syncrank_jax.experiments import program, spiked_layout, spiked_sweep
+from syncrank_jax.models.stored import draw_normals
 from syncrank_jax.sync import iteration
 
 LEVELS = np.r_[0.001, 0.01, np.linspace(0.05, 0.4, 8), 1, 2]  # sigma / sqrt(n)
@@ -33,8 +33,8 @@ def assert_matches_reference(trials, accuracy, estimator="gpm", dtype="f4"):
 
 @pytest.mark.parametrize(
     ("n", "levels", "estimator"),
-    [(300, LEVELS, "gpm"), (100, LEVELS[3:4], "gpm"), (40, LEVELS[:3], "eigenvector")],
-    ids=["compressed and refilled", "one level", "few levels"],
+    [(300, LEVELS, "gpm"), (270, LEVELS[-3:], "gpm"), (40, LEVELS[:3], "eigenvector")],
+    ids=["compressed and refilled", "one at a time", "few levels"],
 )
 def test_each_trial_matches_the_reference(n, levels, estimator):
     trials = sr.sweep(
@@ -54,7 +54,7 @@ def test_the_accelerators_way_of_working_gives_the_same_trials(monkeypatch):
     lazy = {"n": 41, "sigma": 0.5, "trials": 5, "noise": "lazy", "per_trial": True}
     expected = sr.sweep(**lazy)
     make_batch = spiked_sweep.SpikedSweep._batch
-    monkeypatch.setitem(spiked_sweep.LAYOUTS, "cpu", spiked_sweep.LAYOUTS["accelerator"])
+    monkeypatch.setitem(spiked_layout.LAYOUTS, "cpu", spiked_layout.LAYOUTS["accelerator"])
     monkeypatch.setitem(iteration.STEPS_PER_TEST, "cpu", iteration.STEPS_PER_TEST["gpu"])
     monkeypatch.setattr(
         spiked_sweep.SpikedSweep, "_batch", lambda *args: make_batch(*args)._replace(lanes=3)
@@ -189,7 +189,7 @@ def test_a_large_quiet_cell_is_sampled_lazily_and_meets_the_closed_form():
         ({"tol": 0}, "tol must lie"),
         ({"n": range(2, 1000), "sigma": range(1000)}, "limit is 100,000"),
         ({"n": [10, 10**6], "noise": "stored"}, "n = 1,000,000 needs about 8 TB"),
-        ({"n": 10**8, "sigma": 1e4}, r"needs about [\d.]+ TB"),
+        ({"n": 10**8, "sigma": 1e4}, r"needs about [\d.]+ GB"),
     ],
 )
 def test_bad_sweeps_are_refused_before_any_work(options, message, tmp_path, monkeypatch):
