@@ -65,7 +65,7 @@ from .sync.operators import Operator as Operator
 from .sync.operators import Sparse as Sparse
 from .sync.power import Phases as Phases
 from .sync.power import gpm as gpm
-from .sync.sdp import SDPSolution as SDPSolution
 from .sync.sdp import solve_sdp as solve_sdp
+from .sync.solution import SDPSolution as SDPSolution
 
 __version__: str

@@ -11,7 +11,7 @@ from syncrank_jax.sync.iteration import iterate
 from syncrank_jax.sync.operators import Dense, Memory, Operator
 from syncrank_jax.sync.planes import Planes
 from syncrank_jax.sync.power import MomentumAscent
-from syncrank_jax.sync.sdp import default_rank, solve_rank_one, solve_relaxation
+from syncrank_jax.sync.relaxation import default_rank, solve_rank_one, solve_relaxation
 
 SWEEP_GAP = 1e-4
 _POLISHING_STEPS = 20

@@ -8,19 +8,21 @@ import jax.numpy as jnp
 from jax import Array
 
 from syncrank_jax.errors import InputError
-from syncrank_jax.sync.dual import RankOne, can_factor, has_memory, least_eigenvalue, when
+from syncrank_jax.sync.dual import RankOne, can_factor, has_memory, least_eigenvalue
+from syncrank_jax.sync.eager import run_checked
+from syncrank_jax.sync.hermitian import is_skew
 from syncrank_jax.sync.inputs import (
     NOT_FINITE,
-    as_operator,
+    as_unprobed_operator,
     as_vector,
     check_gap,
-    is_skew,
     known_not_finite,
     known_true,
     planes_like,
 )
 from syncrank_jax.sync.operators import Memory, Operator
 from syncrank_jax.sync.planes import Planes
+from syncrank_jax.sync.tracing import when
 
 DEFAULT_PRODUCTS = 200
 _MODULUS_TOLERANCE = 1e-3
@@ -69,7 +71,7 @@ def certify(
     >>> print(certificate.optimal, certificate.unique, certificate.refuted)
     True True False
     """
-    operator = as_operator(matrix)
+    operator = as_unprobed_operator(matrix)
     vector = as_vector("x", x, operator)
     if gap is not None:
         check_gap(gap, operator)
@@ -79,7 +81,9 @@ def certify(
         matrix_free = not can_factor(operator)
     elif not matrix_free and has_memory(operator):
         raise InputError("A lazily sampled operator cannot be factored: leave out matrix_free.")
-    certificate = solve_certificate(operator, vector, gap, products, bool(matrix_free))
+    certificate = run_checked(
+        _certificate, operator, vector, gap, products, matrix_free=bool(matrix_free)
+    )
     if known_not_finite(certificate.objective):
         off_the_circle = "Every entry of x must have modulus 1. Pass x / abs(x)."
         raise InputError(off_the_circle if _is_off_the_circle(vector) else NOT_FINITE)
@@ -87,7 +91,7 @@ def certify(
 
 
 @partial(jax.jit, static_argnames="matrix_free")
-def solve_certificate(
+def _certificate(
     operator: Operator,
     x: Array,
     gap: Array | float | None,
@@ -100,7 +104,7 @@ def solve_certificate(
     if matrix_free:
         return estimate_certificate(operator, phases, operator.blank_memory(), products, gap)[0]
 
-    operator, point, _ = evaluate(operator, phases, ())
+    operator, point, _ = _evaluate(operator, phases, ())
     dual, gap = point.dual, _gap_or_default(gap, operator)
     shift = dual.shift_for(gap)
     bound = point.separated_bound(operator, shift)
@@ -129,7 +133,7 @@ def estimate_certificate(
 
     Given the `memory` that a solver left, it sees the same lazily sampled matrix.
     """
-    operator, point, memory = evaluate(operator, x, memory)
+    operator, point, memory = _evaluate(operator, x, memory)
     dual, gap = point.dual, _gap_or_default(gap, operator)
     lift = point.lift(point.largest_weight)
     least, memory = least_eigenvalue(operator, dual, products - 1, memory, lift)
@@ -141,7 +145,7 @@ def estimate_certificate(
     return Certificate(no, no, refuted, dual.objective, unbounded, ~no, likely), memory
 
 
-def evaluate(operator: Operator, x: Planes, memory: Memory) -> tuple[Operator, RankOne, Memory]:
+def _evaluate(operator: Operator, x: Planes, memory: Memory) -> tuple[Operator, RankOne, Memory]:
     """The operator without its diagonal, and the dual point of a unit-modulus x."""
     operator, trace = operator.split_diagonal()
     product, memory = operator.apply(x, memory)

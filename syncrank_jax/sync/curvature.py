@@ -15,6 +15,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from syncrank_jax.errors import InputError
+from syncrank_jax.sync.blocks import for_blocks
 from syncrank_jax.sync.conjugate_gradients import exceeds, solve_positive
 from syncrank_jax.sync.iteration import finest_tolerance
 from syncrank_jax.sync.operators import Dense, Derived, Memory, Operator, matmul
@@ -27,33 +28,24 @@ _LEAST_STIFFNESS = 1e-5  # of the largest
 Product: TypeAlias = Callable[[Planes], Planes]
 
 
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class _HermitianPart(Derived):
-    """`(C + C*) / 2` of a stored matrix, so that the gradient in C is Hermitian as well."""
-
-    def apply(self, x: Planes, memory: Memory) -> tuple[Planes, Memory]:
-        matrix = self.base.dense()
-
-        def times(v: Array) -> Array:
-            return matmul(matrix, v / 2) + matmul(v.conj().T / 2, matrix).conj().T
-
-        if jnp.iscomplexobj(matrix):
-            return Planes.of(times(x.complex())), memory
-        return Planes(times(x.re), times(x.im)), memory
-
-
 def _laid_out_for(operator: Operator, point: Planes) -> Operator:
-    return operator if point.re.ndim == 1 else operator.for_blocks()
+    return operator if point.re.ndim == 1 else for_blocks(operator)
 
 
 def product(operator: Operator, point: Planes) -> Planes:
     """`C point` for a vector or a block of them, in the form to differentiate."""
     if operator.blank_memory() != ():
         raise InputError("A lazily sampled operator has no derivative. Store the matrix.")
-    if isinstance(operator, Dense):
-        return _HermitianPart(operator).apply(point, ())[0]
-    return _laid_out_for(operator, point).apply(point, ())[0]
+    laid_out = _laid_out_for(operator, point)
+
+    def times(v: Planes) -> Planes:
+        return laid_out.apply(v, ())[0]
+
+    if not isinstance(operator, Dense):
+        return times(point)
+    # As `(C + C*) / 2`, so that the gradient in C is Hermitian as well.
+    half = point * 0.5
+    return times(half) + jax.linear_transpose(times, half)(half)[0]
 
 
 @dataclass(frozen=True)

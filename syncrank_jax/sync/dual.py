@@ -4,7 +4,6 @@ For any real y, if the slack matrix `S = diag(y) - C` has no eigenvalue below `-
 optimum is at most `sum(y) + n shift`. Nothing need have converged for that to hold.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,10 +12,10 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from syncrank_jax.sync.eigenvector import RayleighAscent
-from syncrank_jax.sync.iteration import Tree, iterate
+from syncrank_jax.sync.iteration import iterate
 from syncrank_jax.sync.operators import Dense, Derived, Memory, Operator, Sparse, careful_sum
 from syncrank_jax.sync.planes import Planes, scrambled
-from syncrank_jax.sync.tracing import while_loop
+from syncrank_jax.sync.tracing import when, while_loop
 
 LARGEST_FORMED_N = 8192  # 512 MiB and some seconds in complex64
 
@@ -41,15 +40,6 @@ def can_factor(operator: Operator) -> bool:
     if isinstance(operator, Dense):
         return True
     return operator.n <= LARGEST_FORMED_N and not has_memory(operator)
-
-
-def when(condition: Array, update: Callable[[Tree], Tree], value: Tree) -> Tree:
-    """`update(value) if condition else value`. Unlike `cond`, `vmap` skips it if every lane can."""
-    return while_loop(
-        lambda carry: carry[0],
-        lambda carry: (jnp.array(False), update(carry[1])),
-        (condition, value),
-    )[1]
 
 
 class Dual(NamedTuple):

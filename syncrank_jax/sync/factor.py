@@ -12,9 +12,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from syncrank_jax.sync.blocks import halves, side_by_side
 from syncrank_jax.sync.iteration import Progress, choose
-from syncrank_jax.sync.momentum import secant_step
-from syncrank_jax.sync.operators import STATIC, Operator, halves, side_by_side
+from syncrank_jax.sync.momentum import Momentum
+from syncrank_jax.sync.operators import STATIC, Operator
 from syncrank_jax.sync.planes import Planes, scrambled
 
 _LEAST_STIFFNESS = 1e-3  # of the mean; keeps a zero row where it is
@@ -54,9 +55,13 @@ class FactorPoint(NamedTuple):
         return FactorPoint(block, jnp.zeros_like(block), jnp.zeros_like(block[:, :1]))
 
     @staticmethod
-    def of(factor: Array, product: Array) -> "FactorPoint":
-        weights = row_dots(factor, product)
-        return FactorPoint(factor, product - weights * factor, weights)
+    def of(factor: Array, product: Planes, progress: Progress) -> tuple["FactorPoint", Progress]:
+        # The weights set the scale: there are fewer of them than entries of the product.
+        image = side_by_side(product)
+        weights = row_dots(factor, image)
+        scaled, progress = progress.rescale(Planes(weights, weights))
+        gradient = (image - weights * factor) * (1 / progress.scale)
+        return FactorPoint(factor, gradient, scaled.re), progress
 
     def measured(self, progress: Progress) -> tuple[Array, Progress]:
         """The length of each row of CY, kept above zero, and the progress after this step."""
@@ -72,29 +77,25 @@ class FactorAscent(NamedTuple):
 
     point: FactorPoint
     trial: Array
-    damping: Array  # halved each time that a step is refused
+    momentum: Momentum
     progress: Progress
 
     @staticmethod
     def start(factor: Planes, progress: Progress) -> "FactorAscent":
         point = FactorPoint.start(factor)
-        return FactorAscent(point, point.factor, jnp.ones((), factor.re.dtype), progress)
+        return FactorAscent(point, point.factor, Momentum.start(point.factor), progress)
 
     def query(self) -> Planes:
         return halves(self.trial)
 
     def update(self, query: Planes, product: Planes) -> "FactorAscent":
-        product, progress = self.progress.rescale(product)
-        old, new = self.point, FactorPoint.of(self.trial, side_by_side(product))
+        old, (new, progress) = self.point, FactorPoint.of(self.trial, product, self.progress)
         rounding = 4 * jnp.finfo(new.weights.dtype).eps * jnp.abs(old.weights)
         refused = ~progress.is_first & (jnp.sum(old.weights - new.weights - rounding) > 0)
         point = choose(refused, old, new)
         stiffness, progress = point.measured(progress)
-        step = secant_step(
-            point.gradient, stiffness, new.factor - old.factor, old.gradient - new.gradient
-        )
-        damping = jnp.where(refused, self.damping / 2, 1)
-        return FactorAscent(point, unit_rows(point.factor + damping * step), damping, progress)
+        move, momentum = self.momentum.advance(point.gradient, stiffness, refused)
+        return FactorAscent(point, unit_rows(point.factor + move), momentum, progress)
 
 
 @jax.tree_util.register_dataclass
@@ -143,8 +144,7 @@ class OptaxAscent:
         return halves(self.trial)
 
     def update(self, query: Planes, product: Planes) -> "OptaxAscent":
-        product, progress = self.progress.rescale(product)
-        point = FactorPoint.of(self.trial, side_by_side(product))
+        point, progress = FactorPoint.of(self.trial, product, self.progress)
         lengths, progress = point.measured(progress)
         trial, state = self.step(point, jnp.mean(lengths), progress.scale, self.optimizer_state)
         return OptaxAscent(point, trial, state, progress, self.step)

@@ -3,7 +3,7 @@
 import math
 import sys
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
@@ -11,8 +11,10 @@ import numpy as np
 from jax import Array
 
 from syncrank_jax.errors import InputError
-from syncrank_jax.sync.operators import Dense, MatrixFree, Operator, Sparse, matmul
-from syncrank_jax.sync.planes import Planes, scrambled
+from syncrank_jax.sync.edges import upper_edges
+from syncrank_jax.sync.hermitian import is_skew, is_skew_scipy
+from syncrank_jax.sync.operators import Dense, MatrixFree, Operator, Sparse
+from syncrank_jax.sync.planes import Planes
 
 NOT_FINITE = "The matrix holds NaN or infinity, or its entries are too large to add up."
 _NOT_HERMITIAN = (
@@ -21,7 +23,6 @@ _NOT_HERMITIAN = (
 )
 _NOT_HERMITIAN_MATVEC = "matvec is not Hermitian: u* matvec(v) must be conj(v* matvec(u))."
 _SINGLE_PRECISION_RANGE = (1e-30, 1e30)  # leaves room for sums and for small vector entries
-_SPARSE_DENSITY = 0.03  # below it, a list of edges multiplies faster than the array
 
 
 def known_true(condition: Array | bool) -> bool:
@@ -43,8 +44,7 @@ def known_not_finite(number: Array | float) -> bool:
 def as_operator(matrix: Any) -> Operator:
     """Accept an operator, an array or a SciPy sparse matrix; refuse what is not Hermitian."""
     operator = as_unprobed_operator(matrix)
-    if known_true(is_skew(operator)):
-        raise InputError(_NOT_HERMITIAN if isinstance(operator, Dense) else _NOT_HERMITIAN_MATVEC)
+    refuse_if_skew(operator)
     return operator
 
 
@@ -63,29 +63,9 @@ def as_unprobed_operator(matrix: Any) -> Operator:
     return Dense(array)
 
 
-def is_skew(operator: Operator) -> Array | bool:
-    """Whether a probe finds the operator not Hermitian. The other kinds cannot be."""
-    if isinstance(operator, Dense):
-        return _is_skew(operator.matrix)
-    return isinstance(operator, MatrixFree) and _acts_skew(operator)
-
-
-def sparse_if_faster(operator: Operator) -> Operator:
-    """The edges of a stored matrix that is nearly all zeros. It cannot be used under `jit`."""
-    if not isinstance(operator, Dense) or operator.n < 128:
-        return operator
-    matrix = np.asarray(operator.matrix)
-    for rows in (matrix[:: operator.n // 8], matrix):  # a few rows dismiss most matrices
-        filled = rows != 0
-        if np.count_nonzero(filled) > _SPARSE_DENSITY * rows.size:
-            return operator
-    rows, columns = np.divmod(np.flatnonzero(filled).astype(np.int64), operator.n)
-    edges = _upper_edges(rows, columns, matrix[rows, columns])
-    # Padding to one of a few lengths lets similar graphs share a compiled program.
-    count = len(edges[0])
-    padding = -count % 2 ** max(count.bit_length() - 4, 0) if count else 1
-    first, second, values = (jnp.asarray(np.pad(part, (0, padding))) for part in edges)
-    return Sparse(first, second, values, operator.n)
+def refuse_if_skew(operator: Operator) -> None:
+    if known_true(is_skew(operator)):
+        raise InputError(_NOT_HERMITIAN if isinstance(operator, Dense) else _NOT_HERMITIAN_MATVEC)
 
 
 def as_vector(name: str, vector: Any, operator: Operator) -> Array:
@@ -108,7 +88,9 @@ def check_stopping(tol: Array | float | None, max_iter: Array | int) -> None:
 
 
 def check_gap(gap: Array | float, operator: Operator) -> None:
-    least = 8 * float(jnp.finfo(operator.real_dtype).eps)
+    least = 8 * float(np.finfo(operator.real_dtype).eps)
+    if isinstance(gap, float) and least <= gap < 1:
+        return  # the usual case, at a tenth of the cost
     is_number = isinstance(gap, Real) or getattr(gap, "shape", None) == ()
     if not is_number or known_not_finite(gap) or known_true((gap <= 0) | (gap >= 1)):
         raise InputError(f"gap must be one number between 0 and 1, not {gap}.")
@@ -124,14 +106,16 @@ def _floating(values: Any, name: str) -> Array:
         values = np.asarray(values)
         if values.dtype.kind not in "biufc":
             raise InputError(f"{name} must hold numbers, not {values.dtype}.")
-        if values.dtype != jax.dtypes.canonicalize_dtype(values.dtype):
-            _check_fits_single_precision(values, name)
-        values = jnp.asarray(values)
+        values = jnp.asarray(_narrowed(values, name))
     is_wide_float = values.dtype.kind in "fc" and values.dtype.itemsize >= 4
     return values if is_wide_float else values.astype(float)
 
 
-def _check_fits_single_precision(values: np.ndarray, name: str) -> None:
+def _narrowed(values: np.ndarray, name: str) -> np.ndarray:
+    """`values` in single precision, unless JAX has its 64-bit types enabled."""
+    dtype = jax.dtypes.canonicalize_dtype(values.dtype)
+    if dtype == values.dtype:
+        return values
     parts = np.ascontiguousarray(values).view(values.real.dtype)
     largest = max(float(parts.max(initial=0)), -float(parts.min(initial=0)))
     low, high = _SINGLE_PRECISION_RANGE
@@ -140,6 +124,7 @@ def _check_fits_single_precision(values: np.ndarray, name: str) -> None:
             f"{name} has entries of size {largest:.1e}, too extreme for single precision. "
             "Rescale it, or call jax.config.update('jax_enable_x64', True)."
         )
+    return values.astype(dtype if dtype.kind in "fc" else np.float32)
 
 
 def _check_square(shape: tuple[int, ...]) -> None:
@@ -148,41 +133,16 @@ def _check_square(shape: tuple[int, ...]) -> None:
         raise InputError(f"The matrix must be square and not empty, but has shape {shape}.{hint}")
 
 
-def _skew_allowance(dtype: Any) -> float:
-    return 0.1 * float(jnp.finfo(dtype).eps) ** 0.5
-
-
-@jax.jit
-def _is_skew(matrix: Array) -> Array:
-    """Compare C v with C* v for one scrambled v, which costs far less than a transpose."""
-    operator = Dense(matrix)
-    probe = scrambled(operator.n, operator.real_dtype)
-    if not jnp.iscomplexobj(matrix):
-        probe = Planes(probe.re, jnp.zeros_like(probe.im))
-    direct = matmul(matrix, probe.complex() if jnp.iscomplexobj(matrix) else probe.re)
-    adjoint, _ = operator.apply(probe, ())
-    difference = Planes.of(direct) - adjoint
-    return difference.largest() > _skew_allowance(matrix.dtype) * adjoint.largest()
-
-
 def _from_scipy(matrix: Any) -> Sparse:
+    """It keeps NumPy arrays, which a compiled program takes faster than JAX converts them."""
     _check_square(matrix.shape)
-    matrix = matrix.tocsr().astype(np.result_type(matrix.dtype, np.float32))
     entries = matrix.tocoo()
-    rows, columns, data = _upper_edges(entries.row, entries.col, entries.data)
-    values = _floating(data, "The matrix")
-    if abs(matrix - matrix.conj().T).max() > _skew_allowance(values.dtype) * abs(matrix).max():
+    floats = entries.data.astype(np.result_type(entries.dtype, np.float32), copy=False)
+    rows, columns, upper = upper_edges(entries.row, entries.col, floats)
+    values = _narrowed(upper, "The matrix")
+    if is_skew_scipy(entries, values):
         raise InputError(_NOT_HERMITIAN)
-    return Sparse(jnp.asarray(rows), jnp.asarray(columns), values, matrix.shape[0])
-
-
-def _upper_edges(
-    rows: np.ndarray, columns: np.ndarray, values: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """From the entries of a Hermitian matrix to the edges of a `Sparse`."""
-    upper = rows <= columns
-    rows, columns = rows[upper].astype(np.int32), columns[upper].astype(np.int32)
-    return rows, columns, values[upper] / (1 + (rows == columns)).astype("f4")
+    return Sparse(rows, columns, cast(Array, values), matrix.shape[0])
 
 
 def _check_operator(operator: Operator) -> None:
@@ -204,13 +164,3 @@ def _check_operator(operator: Operator) -> None:
 def _has_stray_index(operator: Sparse) -> Array:
     ends = jnp.concatenate([operator.rows, operator.columns])
     return jnp.any((ends < 0) | (ends >= operator.n))
-
-
-@jax.jit
-def _acts_skew(operator: MatrixFree) -> Array:
-    """v* C v is real for every v exactly when C is Hermitian."""
-    probe = scrambled(operator.n, operator.real_dtype)
-    image, _ = operator.apply(probe, ())
-    terms = probe.conj() * image
-    rounding = _skew_allowance(operator.real_dtype) * terms.largest() * operator.n**0.5
-    return jnp.abs(jnp.sum(terms.im)) > rounding

@@ -16,12 +16,17 @@ Memory: TypeAlias = Any
 """What an operator learns as it is queried. Only a lazily sampled one has any."""
 
 STATIC = {"static": True}  # marks a field that fixes shapes or code, not values
-_BUNDLE = 4  # entries of a sparse row that are multiplied together
+_LARGEST_N_IN_PARTS = 1400  # beyond a CPU's cache, real parts multiply no faster
 
 
 def matmul(a: Array, b: Array) -> Array:
     """`a @ b` in full precision. By default GPUs and TPUs would round the factors."""
     return jnp.matmul(a, b, precision="highest")
+
+
+def real_parts(array: Array) -> tuple[Array, ...]:
+    """The real part and, if there is one, the imaginary part."""
+    return (array.real, array.imag) if jnp.iscomplexobj(array) else (array,)
 
 
 def careful_sum(values: Array) -> Array:
@@ -58,10 +63,6 @@ class Operator(ABC):
         On unit-modulus vectors the diagonal is a constant, and a large one hides the rest.
         """
         return self, jnp.zeros((), self.real_dtype)
-
-    def for_blocks(self) -> "Operator":
-        """The same matrix, laid out once so that `apply` takes (n, p) planes. It has no memory."""
-        return _ColumnByColumn(self)
 
     def dense(self) -> Array:
         """The (n, n) array. An operator with a memory has none."""
@@ -116,14 +117,9 @@ class Dense(Operator):
         return Planes(matmul(x.re, self.matrix), matmul(x.im, self.matrix)), memory
 
     def split_diagonal(self) -> tuple["Dense", Array]:
-        rest = _OffDiagonal(_without_diagonal(self.matrix), self.matrix)
-        return rest, careful_sum(jnp.real(jnp.diagonal(self.matrix)))
-
-    def for_blocks(self) -> Operator:
-        if not jnp.iscomplexobj(self.matrix):
-            return _RealBlocks(self, self.matrix)
-        parts = Planes.of(self.matrix)
-        return _ComplexBlocks(self, *lax.optimization_barrier((parts, parts.re + parts.im)))
+        whole = (self.matrix,) if self.n > _LARGEST_N_IN_PARTS else real_parts(self.matrix)
+        parts = tuple(_without_diagonal(part) for part in whole)
+        return OffDiagonal(self.matrix, parts), careful_sum(jnp.real(jnp.diagonal(self.matrix)))
 
     def dense(self) -> Array:
         return self.matrix
@@ -131,12 +127,25 @@ class Dense(Operator):
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
-class _OffDiagonal(Dense):
-    original: Array
+class OffDiagonal(Dense):
+    """`matrix` without its diagonal."""
+
+    parts: tuple[Array, ...]  # a copy: whole, or as its real and imaginary parts
+
+    def apply(self, x: Planes, memory: Memory) -> tuple[Planes, Memory]:
+        if len(self.parts) == 1:
+            return Dense(*self.parts).apply(x, memory)
+        rows = jnp.stack([x.re, x.im])
+        by_real, by_imaginary = (Planes(*matmul(rows, part)) for part in self.parts)
+        # From the left, the imaginary part changes sign.
+        return by_real + Planes(by_imaginary.im, -by_imaginary.re), memory
+
+    def split_diagonal(self) -> tuple["Dense", Array]:
+        return self, jnp.zeros((), self.real_dtype)
 
     def dense(self) -> Array:
-        # Made afresh, so that a factorisation can take over the memory of `matrix`.
-        return _without_diagonal(self.original)
+        # Made afresh, so that a factorisation can take over the memory of `parts`.
+        return _without_diagonal(self.matrix)
 
 
 def _without_diagonal(matrix: Array) -> Array:
@@ -189,21 +198,6 @@ class Sparse(Operator):
             jnp.concatenate([self.values, self.values.conj()]),
         )
 
-    def for_blocks(self) -> Operator:
-        rows, columns, values = self.both_ways()
-        order = jnp.argsort(rows)
-        rows, columns, values = rows[order].astype(jnp.int32), columns[order], values[order]
-        degrees = jnp.zeros(self.n, jnp.int32).at[rows].add(1)
-        padding = -degrees % _BUNDLE
-        place = jnp.arange(len(rows), dtype=jnp.int32) + (jnp.cumsum(padding) - padding)[rows]
-        bundle, slot = jnp.divmod(place, _BUNDLE)
-        count = (len(rows) + self.n * (_BUNDLE - 1)) // _BUNDLE
-
-        def bundled(entries: Array) -> Array:
-            return jnp.zeros((_BUNDLE, count), entries.dtype).at[slot, bundle].set(entries)
-
-        return _SparseBlocks(self, bundled(rows)[0], bundled(columns), bundled(values))
-
     def dense(self) -> Array:
         rows, columns, values = self.both_ways()
         return jnp.zeros((self.n, self.n), values.dtype).at[rows, columns].add(values)
@@ -241,66 +235,3 @@ class MatrixFree(Operator):
         vector = x.complex()
         with jax.default_matmul_precision("highest"):  # so that a plain `@` in matvec is safe
             return Planes.of(self.matvec(self.parameters, vector).astype(vector.dtype)), memory
-
-
-def side_by_side(block: Planes) -> Array:
-    """(n, p) planes as one real (n, 2p) array."""
-    return jnp.concatenate([block.re, block.im], axis=1)
-
-
-def halves(block: Array) -> Planes:
-    """The inverse of `side_by_side`."""
-    width = block.shape[1] // 2
-    return Planes(block[:, :width], block[:, width:])
-
-
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class _ColumnByColumn(Derived):
-    def apply(self, x: Planes, memory: Memory) -> tuple[Planes, Memory]:
-        return jax.vmap(lambda column: self.base.apply(column, ())[0], 1, 1)(x), memory
-
-
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class _RealBlocks(Derived):
-    matrix: Array
-
-    def apply(self, x: Planes, memory: Memory) -> tuple[Planes, Memory]:
-        return halves(matmul(self.matrix, side_by_side(x))), memory
-
-
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class _ComplexBlocks(Derived):
-    """Three real products in place of four."""
-
-    parts: Planes
-    sum_of_parts: Array
-
-    def apply(self, x: Planes, memory: Memory) -> tuple[Planes, Memory]:
-        re_re, im_im = matmul(self.parts.re, x.re), matmul(self.parts.im, x.im)
-        all_four = matmul(self.sum_of_parts, x.re + x.im)
-        return Planes(re_re - im_im, all_four - re_re - im_im), memory
-
-
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class _SparseBlocks(Derived):
-    """Each row's entries in bundles, summed as they are gathered, so that few are scattered."""
-
-    rows: Array  # (bundles,)
-    columns: Array  # (_BUNDLE, bundles), as are the values
-    values: Array
-
-    def apply(self, x: Planes, memory: Memory) -> tuple[Planes, Memory]:
-        block = side_by_side(x)
-
-        def gathered(values: Array, block: Array) -> Array:
-            terms = [values[k][:, None] * block[self.columns[k]] for k in range(_BUNDLE)]
-            return sum(terms[1:], terms[0])
-
-        terms = gathered(self.values.real, block)
-        if jnp.iscomplexobj(self.values):
-            terms += gathered(self.values.imag, side_by_side(Planes(-x.im, x.re)))
-        return halves(jnp.zeros_like(block).at[self.rows].add(terms)), memory

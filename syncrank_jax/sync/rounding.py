@@ -5,12 +5,13 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from syncrank_jax.sync.dual import RankOne, can_factor, when
+from syncrank_jax.sync.dual import RankOne, can_factor
 from syncrank_jax.sync.iteration import Progress, choose, iterate
 from syncrank_jax.sync.operators import Operator
 from syncrank_jax.sync.planes import Planes
 from syncrank_jax.sync.power import MomentumAscent
-from syncrank_jax.sync.tracing import while_loop
+from syncrank_jax.sync.solution import SDPSolution
+from syncrank_jax.sync.tracing import when, while_loop
 
 
 class Candidate(NamedTuple):
@@ -21,6 +22,12 @@ class Candidate(NamedTuple):
     objective: Array
     bound: Array  # finite only if x x* is proved the unique optimum, within the gap
     iterations: Array
+
+    def solution(self, tight: Array, converged: Array, estimate: Array, rank: Array) -> SDPSolution:
+        factor, x, value, bound, steps = self
+        return SDPSolution(
+            factor, x, value, bound, rank, tight, tight, converged, estimate, value, steps
+        )
 
 
 def aimed_at(
@@ -64,7 +71,9 @@ def polish(
             progress=choose(goes_on, aimed_at(tol, progress, reachable, patience), progress)
         )
 
-    state = MomentumAscent.start(start, rough, max_iter)
+    state = MomentumAscent.start(
+        start, jnp.where(to_beat > -jnp.inf, rough, reachable.tol), max_iter
+    )
     state = while_loop(lambda state: state.progress.running, one_round, state)
     point = RankOne.of(state.point.x, state.point.pull * state.progress.scale, trace)
     dual, converged = point.dual, state.progress.residual <= rough

@@ -1,25 +1,24 @@
 """The derivative of the SDP's optimal value: `tr(dC X)`, where the optimal X is unique."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from syncrank_jax.sync.blocks import for_blocks, halves
 from syncrank_jax.sync.curvature import RowCurvature
 from syncrank_jax.sync.derivatives import force_on, only_if, phases_of
 from syncrank_jax.sync.factor import FactorAscent
 from syncrank_jax.sync.iteration import Progress, finest_tolerance, iterate
-from syncrank_jax.sync.operators import Operator, halves
+from syncrank_jax.sync.operators import Operator
 from syncrank_jax.sync.planes import Planes
-
-if TYPE_CHECKING:
-    from syncrank_jax.sync.sdp import SDPSolution
+from syncrank_jax.sync.solution import SDPSolution
 
 _SPARE_STEPS = 50
 
 
-def solution_of(operator: Operator, solution: "SDPSolution", gap: Array) -> "SDPSolution":
+def solution_of(operator: Operator, solution: SDPSolution, gap: Array) -> SDPSolution:
     """The `solution` that was found for a constant copy of `operator`, made differentiable."""
     x, x_objective = phases_of(operator, solution.x, solution.x_objective, solution.converged)
     factor, objective, upper_bound = _relaxation_of(operator, solution, gap)
@@ -30,7 +29,7 @@ def solution_of(operator: Operator, solution: "SDPSolution", gap: Array) -> "SDP
 
 @jax.custom_jvp
 def _relaxation_of(
-    operator: Operator, solution: "SDPSolution", gap: Array
+    operator: Operator, solution: SDPSolution, gap: Array
 ) -> tuple[Array, Array, Array]:
     return solution.factor, solution.objective, solution.upper_bound
 
@@ -49,13 +48,13 @@ def _relaxation_jvp(primals: Any, tangents: Any) -> Any:
     return _relaxation_of(*primals), (unknown, slope, slope)
 
 
-def _sharpened(operator: Operator, solution: "SDPSolution", gap: Array) -> Planes:
+def _sharpened(operator: Operator, solution: SDPSolution, gap: Array) -> Planes:
     """Climb on, since a factor whose value is right to `gap` may itself be far less accurate."""
     start = Planes.of(solution.factor)
     tol = jnp.maximum(gap**2, 2 * finest_tolerance(operator.n, operator.real_dtype))
     steps = 5 * solution.iterations + _SPARE_STEPS  # rounding may keep `tol` out of reach
     state = FactorAscent.start(start, Progress.start(start, tol, steps))
-    return halves(iterate(operator.split_diagonal()[0].for_blocks(), state, ())[0].point.factor)
+    return halves(iterate(for_blocks(operator.split_diagonal()[0]), state, ())[0].point.factor)
 
 
 @jax.custom_jvp

@@ -11,9 +11,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from syncrank_jax.sync.blocks import halves
 from syncrank_jax.sync.conjugate_gradients import solve_positive
 from syncrank_jax.sync.factor import FactorPoint
-from syncrank_jax.sync.operators import Memory, Operator, halves, matmul
+from syncrank_jax.sync.operators import Memory, Operator, matmul
 from syncrank_jax.sync.planes import Planes
 
 _LEAST_SHARE = 1e-3  # of X's largest eigenvalue; shorter columns are mostly error

@@ -1,4 +1,4 @@
-"""What lets a solver sit inside its caller's `grad` and `shard_map`."""
+"""What lets a solver sit inside its caller's `jit`, `vmap`, `grad` and `shard_map`."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
 
 from syncrank_jax.sync.operators import MatrixFree, Operator
 
@@ -23,8 +24,17 @@ def while_loop(
     return lax.while_loop(keep_going, lambda carry: _varying_with(carry, step(carry)), start)
 
 
+def when(condition: Array, update: Callable[[Carry], Carry], value: Carry) -> Carry:
+    """`update(value) if condition else value`. Unlike `cond`, `vmap` skips it if every lane can."""
+    return while_loop(
+        lambda carry: carry[0],
+        lambda carry: (jnp.array(False), update(carry[1])),
+        (condition, value),
+    )[1]
+
+
 def with_closure_exposed(operator: Operator) -> Operator:
-    """Move the traced arrays that a `matvec` closes over into its parameters.
+    """Move the arrays that a `matvec` closes over into its parameters.
 
     A derivative rule sees only its arguments, and would take the others for constants.
     `jax.closure_convert` would leave integer arrays behind.
@@ -36,13 +46,13 @@ def with_closure_exposed(operator: Operator) -> Operator:
     if _is_sharded():
         vector = _varying_with(operator @ vector, vector)
     traced = jax.make_jaxpr(Operator.__matmul__)(operator, vector)
-    if not any(isinstance(array, jax.core.Tracer) for array in traced.consts):
+    if not traced.consts:
         return operator
     program = traced.jaxpr
 
     def exposed(parameters: Any, x: Array) -> Array:
         hidden, given = parameters
-        return jax.core.eval_jaxpr(program, hidden, *given, _varying_with(parameters, x))[0]
+        return jaxpr_as_fun(ClosedJaxpr(program, hidden))(*given, _varying_with(parameters, x))[0]
 
     return replace(operator, matvec=exposed, parameters=(traced.consts, jax.tree.leaves(operator)))
 

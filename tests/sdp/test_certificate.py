@@ -4,28 +4,29 @@ import numpy as np
 import pytest
 
 import syncrank_jax as sr
+from syncrank_jax import reference
 from syncrank_jax.models.lazy import LazyNoise
 from syncrank_jax.models.spiked import Spiked, true_signal
 from syncrank_jax.sync.certificate import estimate_certificate
 from syncrank_jax.sync.iteration import iterate
 from syncrank_jax.sync.power import MomentumAscent
+from tests.embedding.quick import quick_jit
 
 N = 50
 THRESHOLD = (N / np.log(N)) ** 0.5
 
 
 def matrices(sigmas):
-    keys = jax.random.split(jax.random.key(1), len(sigmas))
-    return jax.vmap(lambda key, sigma: sr.spiked_model(key, N, sigma).matrix)(keys, sigmas)
+    normals = np.random.default_rng(1).standard_normal((len(sigmas), N, N))
+    return np.array(list(map(reference.spiked_matrix, normals, np.asarray(sigmas))), "c8")
 
 
-@jax.jit
 def solve_and_certify(stack):
     def one(matrix):
         x = sr.gpm(matrix).x
-        return x, sr.certify(matrix, x)
+        return jax.device_get((x, sr.certify(matrix, x)))
 
-    return jax.lax.map(one, stack)
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *map(one, stack))
 
 
 def margins(stack, x):
@@ -41,7 +42,7 @@ def margins(stack, x):
 
 
 def test_random_instances_near_the_threshold():
-    stack = matrices(jnp.linspace(0.9, 1.1, 1200) * THRESHOLD)
+    stack = matrices(np.linspace(0.9, 1.1, 1200) * THRESHOLD)
     x, certificate = solve_and_certify(stack)
     margin = margins(stack, x)
     assert 400 < np.sum(margin > 0) < 800
@@ -54,7 +55,7 @@ def test_random_instances_near_the_threshold():
 
 def test_no_false_certificate_at_each_instances_own_threshold():
     def judged(sigmas):
-        stack = matrices(jnp.asarray(sigmas))
+        stack = matrices(sigmas)
         x, certificate = solve_and_certify(stack)
         return margins(stack, x), certificate
 
@@ -71,7 +72,7 @@ def test_no_false_certificate_at_each_instances_own_threshold():
 
 
 def test_bound_holds_for_any_vector():
-    matrix = matrices(jnp.array([1.0]))[0]
+    matrix = matrices([1.0])[0]
     best = sr.gpm(matrix)
     for spread in (0.03, 3):
         x = best.x * np.exp(1j * spread * np.random.default_rng(0).standard_normal(N))
@@ -84,13 +85,15 @@ def test_bound_holds_for_any_vector():
 
 
 def test_not_proved_is_not_refuted():
-    matrix = matrices(jnp.array([1.3 * THRESHOLD]))[0]
+    matrix = matrices([1.3 * THRESHOLD])[0]
     x = sr.gpm(matrix).x
     assert sr.certify(matrix, x).refuted
     hasty = sr.certify(matrix, x, products=2)
     assert not (hasty.optimal)
     assert not (hasty.refuted)
-    assert sr.solve_sdp(matrix).objective <= hasty.upper_bound < np.inf
+    weights = (np.conj(x) * (matrix @ np.asarray(x, complex))).real
+    least = np.linalg.eigvalsh(np.diag(weights) - matrix)[0]
+    assert weights.sum() - N * least <= hasty.upper_bound < np.inf  # the best bound that x gives
 
 
 @pytest.mark.parametrize("blocks", [np.eye(2), np.zeros((2, 2))], ids=["disconnected", "zero"])
@@ -113,7 +116,7 @@ def test_bound_covers_rounding_errors_that_all_lean_one_way(entry):
 
 def test_matrix_free_result_is_labelled_an_estimate():
     for c0, tight in ((0.5, True), (1.5, False)):
-        matrix = matrices(jnp.array([c0 * THRESHOLD]))[0]
+        matrix = matrices([c0 * THRESHOLD])[0]
         certificate = sr.certify(matrix, sr.gpm(matrix).x, matrix_free=True)
         assert certificate.estimate
         assert not (certificate.optimal)
@@ -132,7 +135,7 @@ def test_operator_too_large_to_factor_gets_an_estimate():
 
 
 def test_estimate_sees_the_matrix_that_the_solver_saw():
-    @jax.jit
+    @quick_jit
     def run(key):
         signal = true_signal(300, jnp.float32)
         matrix = Spiked(signal, jnp.float32(3), LazyNoise(key, 300, 64))
@@ -163,7 +166,7 @@ def test_bad_input_is_refused(matrix, x, cause):
 
 
 def test_bad_input_proves_nothing_under_jit():
-    certificate = jax.jit(sr.certify)(jnp.tril(jnp.ones((N, N), "c8")), jnp.ones(N, "c8"))
+    certificate = quick_jit(sr.certify)(jnp.tril(jnp.ones((N, N), "c8")), jnp.ones(N, "c8"))
     assert not (certificate.optimal)
     assert not (certificate.unique)
     assert not (certificate.refuted)

@@ -3,21 +3,29 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import sparse
-from scipy.sparse.linalg import spsolve
+from scipy import linalg, sparse  # noqa: F401  (linalg loads the BLAS that JAX factorises with)
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import syncrank_jax as sr
 from syncrank_jax.models.lazy import LazyNoise
 from syncrank_jax.sync import dual
 from syncrank_jax.sync.operators import careful_sum
+from tests.sdp.checks import GAP, check
 
 N = 50
-GAP = 1e-4
-in_jit = jax.jit(sr.solve_sdp)
+_solve_batch = jax.jit(jax.vmap(sr.solve_sdp))
+
+
+def in_batch(matrices):
+    with jax.numpy_dtype_promotion("strict"), jax.numpy_rank_promotion("raise"):
+        return _solve_batch(np.array(matrices, "c8"))
+
+
+def in_jit(matrix):
+    return jax.tree.map(lambda leaf: leaf[0], jax.device_get(in_batch(4 * [matrix])))
 
 
 def planted(noise, seed=0, n=N):
@@ -44,23 +52,6 @@ def optimum_by_row_updates(matrix):
         if excess < 1e-8 * abs(weights.sum()):
             return weights.sum()
     raise AssertionError("the reference did not converge")
-
-
-def check(solution, matrix, optimum, gap=GAP):
-    size = max(abs(optimum), abs(optimum - matrix.trace().real))
-    factor, x = np.asarray(solution.factor, complex), np.asarray(solution.x, complex)
-    objective, bound = float(solution.objective), float(solution.upper_bound)
-    assert solution.certified
-    assert solution.converged
-    assert bound >= optimum
-    assert bound - objective <= gap * size
-    assert optimum - gap * size <= objective <= optimum + 1e-6 * size
-    assert np.linalg.norm(factor, axis=1) == pytest.approx(1, abs=1e-5)
-    assert np.abs(x) == pytest.approx(1, abs=1e-5)
-    assert np.vdot(factor, matrix @ factor).real == pytest.approx(objective, abs=3e-6 * size)
-    assert np.vdot(x, matrix @ x).real == pytest.approx(
-        float(solution.x_objective), abs=3e-6 * size
-    )
 
 
 def stress_cases():
@@ -112,9 +103,12 @@ def test_bound_is_above_every_feasible_value(seed, noise, gap):
     check(solution, matrix, np.vdot(factor, matrix @ factor).real, gap)
 
 
-def test_long_ring_winds_the_right_way():
+def test_long_ring_winds_the_right_way_and_leaves_blas_as_it_was():
     matrix = ring(200, 1)
-    solution = sr.solve_sdp(matrix)  # stored, but solved as a list of edges
+    with threadpool_limits(2, "blas"):
+        before = threadpool_info()
+        solution = sr.solve_sdp(matrix)  # stored, but solved as a list of edges
+        assert threadpool_info() == before  # held to one thread only meanwhile
     check(solution, matrix, 400 * np.cos(1 / 200))
     assert solution.tight
 
@@ -160,9 +154,7 @@ def test_batch_matches_single_solves_and_isolates_bad_input():
     good = [planted(0.2), planted(1.0)]
     with_nan = good[0].copy()
     with_nan[3, 4] = np.nan
-    stack = jnp.array([*good, with_nan, np.triu(good[0])])
-    with jax.numpy_dtype_promotion("strict"), jax.numpy_rank_promotion("raise"):
-        batch = jax.vmap(sr.solve_sdp)(stack)
+    batch = in_batch([*good, with_nan, np.triu(good[0])])
     assert batch.certified.tolist() == [True, True, False, False]
     assert batch.tight.tolist() == [True, False, False, False]
     assert np.isnan(batch.objective[2:]).all()
@@ -200,6 +192,8 @@ def test_matrix_free_operator_is_proved_if_small_and_estimated_if_not(monkeypatc
         (np.full((N, N), np.nan + 0j), {}, "NaN"),
         (np.diag([np.inf, *np.ones(N - 1, complex)]), {}, "infinity"),
         (np.triu(np.ones((N, N), complex)), {}, "not Hermitian"),
+        (sparse.csr_array(np.tril(np.ones((3, 3)), -1)), {}, "not Hermitian"),
+        (sparse.csr_array(np.array([[0, 1], [np.nan, 0]])), {}, "not Hermitian"),
         (np.eye(3), {"gap": 0}, "between 0 and 1"),
         (np.eye(3), {"gap": np.nan}, "between 0 and 1"),
         (np.eye(3), {"gap": "small"}, "between 0 and 1"),
@@ -221,59 +215,3 @@ def test_careful_sum_survives_cancellation():
     values = np.random.default_rng(0).standard_normal(2000).astype("f4")
     values[[0, -1]] = 1e4, -1e4
     assert jax.jit(careful_sum)(values) == pytest.approx(values.sum(dtype=float), rel=2e-7)
-
-
-def read_instance(shared, name):
-    folder = shared / "data" / "sdp"
-    n, optimum = pd.read_csv(folder / "optima.csv", index_col="name").loc[name, ["n", "optimum"]]
-    rows = pd.read_csv(folder / f"{name}.csv")
-    values = np.exp(-1j * rows.angle) if "angle" in rows else rows.value / (1 + (rows.i == rows.j))
-    half = sparse.csr_array((values, (rows.i, rows.j)), shape=(int(n), int(n)))
-    return half + half.conj().T, optimum
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        *("mcp100", "mcp124-1", "mcp124-4", "mcp250-1", "mcp250-3", "mcp500-1", "mcp500-3"),
-        *("maxG11", "maxG32", "maxG51"),
-    ],
-)
-def test_max_cut_optima(shared, name):
-    matrix, optimum = read_instance(shared, name)
-    given = matrix
-    if name.startswith("mcp"):  # zero rows and edges pad all seven to one compiled program
-        matrix.resize(500, 500)
-        upper = sparse.coo_array(sparse.triu(matrix) - sparse.diags_array(matrix.diagonal()) / 2)
-        edges = (np.pad(part, (0, 3000 - upper.nnz)) for part in (*upper.coords, upper.data))
-        given = sr.Sparse(*map(jnp.asarray, edges), size=500)
-    check(sr.solve_sdp(given), matrix, optimum)
-
-
-def test_thin_graph_is_not_left_wound_the_wrong_way():
-    nodes, tight = np.arange(500), 0
-    for seed in range(8):  # another winding of such a ring is nearly within the gap
-        angles = np.random.default_rng(seed).uniform(0, 2 * np.pi, 500)
-        values = np.exp(1j * (angles - np.roll(angles, -1) + 1 / 500))
-        edges = (np.pad(part, (0, 2500)) for part in (nodes, np.roll(nodes, -1), values))
-        tight += int(sr.solve_sdp(sr.Sparse(*map(jnp.asarray, edges), size=500)).tight)
-    assert tight == 8
-
-
-@pytest.mark.parametrize("name", ["csail", "mit", "intel"])
-def test_pose_graph_angles(shared, name):
-    matrix, optimum = read_instance(shared, f"{name}_rotations")
-    solution = sr.solve_sdp(matrix)
-    check(solution, matrix, optimum)
-    assert solution.tight
-
-    exact = np.asarray(solution.x, complex)
-    exact /= abs(exact)
-    for _ in range(4):  # Newton's method on the angles, with the first one held
-        turned = sparse.diags_array(exact.conj()) @ matrix @ sparse.diags_array(exact)
-        pull = turned.sum(axis=1)
-        hessian = (sparse.diags_array(pull.real) - turned.real).tocsc()
-        exact[1:] *= np.exp(1j * spsolve(hessian[1:, 1:], pull.imag[1:]))
-    assert np.vdot(exact, matrix @ exact).real == pytest.approx(optimum, rel=1e-11)
-    turns = np.asarray(solution.x) * exact.conj()
-    assert np.abs(np.angle(turns / turns.mean())).max() < 0.01

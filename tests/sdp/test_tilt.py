@@ -24,8 +24,9 @@ def unfinished(seed):
         if np.linalg.norm(product - weights[:, None] * factor) < 4e-4 * np.linalg.norm(weights):
             break
         factor = product + N**0.5 * 2 * factor
-    blocks = (jnp.asarray(np.hstack([a.real, a.imag]), "f4") for a in (factor, product))
-    return matrix, FactorPoint.of(*blocks)
+    gradient = product - weights[:, None] * factor
+    blocks = (jnp.asarray(np.hstack([a.real, a.imag]), "f4") for a in (factor, gradient))
+    return matrix, FactorPoint(*blocks, jnp.asarray(weights[:, None], "f4"))
 
 
 def least_bound(matrix, weights):
