@@ -1,21 +1,18 @@
-"""Active ranking: comparison counts and error rates against reference figures, and speed.
+"""Active ranking: comparisons, error rates and speed. A missed target makes the exit status 1.
 
-Parts: `default` (Locate-Certify against IIR, Probe-Rank and the floor), `baselines`, `certifier`
-(the last stage alone, from wrong orders) and `speed`. A missed target makes the exit status 1.
+Parts: `cost` (Locate-Certify against IIR, Probe-Rank and the floor), `speed` (beside Numba) and,
+on request, `reference` (against counts from other programs) and `plpac` (why its count differs).
 """
 
+import importlib.util
 import sys
 from functools import partial
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 import syncrank_jax as sr
 from benchmarks.harness import measure, option_parser, report
-from syncrank_jax.active import locate_certify
-from syncrank_jax.active.certify import SWAP_BELOW
-from syncrank_jax.active.state import CERTIFY
+from syncrank_jax.experiments.active import ALGORITHMS
 from syncrank_jax.experiments.resources import cores
 from syncrank_jax.models.preferences import INSTANCES
 
@@ -48,90 +45,105 @@ REFERENCE = {
     },
     "lil-ucb": {"homo": (7600, 20000), "mnl": (6200, 14500), "random": (6200, 16000)},
     "active-ranking": {"homo": (4900, 46000), "mnl": (592, 4100)},
-    "plpac-ampr": {"mnl": (459, 5400)},
 }
-# Our mean over the reference. docs/active-simulation.md explains the three that are not near 1.
+# Our mean over the reference. docs/active-simulation.md explains the two that are not near 1.
 EXPECTED_RATIO = {
     "iir": (0.95, 1.05),
     "kl-lucb": (1.05, 1.3),
     "lil-ucb": (0.42, 0.62),
-    "plpac-ampr": (0.005, 0.1),
 }
-BASELINE_TRIALS = {"iir": 400, "probe-rank": 100, "lil-ucb": 6}
-# What that program simulates in a second on one AMD EPYC core (g++ -O2). It is not run here.
-AUTHORS_COMPARISONS_PER_SECOND = 71e6
+REFERENCE_PLPAC = {10: 459_000, 20: 5_400_000}
+REFERENCE_TRIALS = {"iir": 400, "probe-rank": 100, "lil-ucb": 6}
 SAVING_OVER_IIR = {"homo": 20, "mnl": 18, "random": 20}
+# Algorithm, n and trials, on MNL instances: the one model that all of them are sound for.
+SPEED_JOBS = [
+    *(("iir", 4, 3000), ("iir", 20, 600), ("iir", 100, 100), ("iir", 1000, 8)),
+    *(("hoeffding-lucb", 37, 24), ("kl-lucb", 37, 8), ("lil-ucb", 13, 8)),
+    *(("active-ranking", 13, 24), ("probe-rank", 20, 2000), ("probe-rank", 100, 100)),
+    *(("plpac-ampr", 13, 300), ("plpac-ampr", 137, 16)),
+]
 
 
-def default_ranker(options):
-    for n in options.n or ([5] if options.quick else SIZES[1:]):
+def cost(options):
+    for n in options.n or ([5] if options.quick else [20, 100]):
         for instance in options.instance:
-            trials = 20 if options.quick else 2000
+            trials = 20 if options.quick else options.trials
             ours = simulate("locate-certify", instance, n, trials).iloc[0]
-            peers = simulate(["iir", "probe-rank"], instance, n, trials // 20, budget=2 * 10**9)
+            peer_trials = trials // (1 if instance in SAVING_OVER_IIR else 10)
+            peers = simulate(["iir", "probe-rank"], instance, n, peer_trials, budget=2 * 10**9)
             iir, probe = peers.comparisons_mean / ours.comparisons_mean
+            least = 1 - 2 * ours.comparisons_se / ours.comparisons_mean  # of the measured mean
             over_floor = ours.comparisons_mean / ours.floor
             met = ours.error_rate <= DELTA and ours.uncertified_rate == 0 and probe >= 0.5
             if instance in SAVING_OVER_IIR:
-                met = met and iir >= SAVING_OVER_IIR[instance] and over_floor <= 2.7
+                met &= iir / least >= SAVING_OVER_IIR[instance] and over_floor * least <= 2.7
             shown = ["instance", "n", "trials", "comparisons_mean", "comparisons_se", "error_rate"]
             ratios = {"iir_over_ours": iir, "probe_over_ours": probe, "over_floor": over_floor}
             yield {**ours[shown], **ratios, "met": met}
 
 
-def baselines(options):
-    for algorithm in ["iir"] if options.quick else options.algorithm:
+def reference(options):
+    for algorithm in (name for name in REFERENCE if name in options.algorithm):
         for instance, thousands in REFERENCE[algorithm].items():
-            for n, reference in zip(SIZES[:1] if options.quick else SIZES, thousands, strict=False):
-                trials = BASELINE_TRIALS.get(algorithm, 20)
-                ours = simulate(algorithm, instance, n, trials).iloc[0]
-                ratio = ours.comparisons_mean / (1000 * reference)
+            for n, expected in zip(SIZES, thousands, strict=False):
+                ours = simulate(algorithm, instance, n, REFERENCE_TRIALS.get(algorithm, 20)).iloc[0]
+                share = ours.comparisons_mean / (1000 * expected)
                 low, high = EXPECTED_RATIO.get(algorithm, (0.9, 1.1))
-                yield {**ours.drop("floor"), "over_reference": ratio, "met": low <= ratio <= high}
+                yield {**ours.drop("floor"), "over_reference": share, "met": low <= share <= high}
 
 
-def _certify_wrong_order(key, p, delta):
-    n = len(p)
-    state = locate_certify.init(n, delta, 30_000, jnp.arange(n)[::-1])
-    state = state._replace(stage=jnp.int32(CERTIFY), margins=jnp.full(n, SWAP_BELOW))
-    outcome = locate_certify.result(
-        locate_certify.run(state, locate_certify.simulated_judge(key, p))
-    )
-    return outcome.certified, (outcome.order != jnp.arange(n)).any()
+def shuffled_mnl(n, trials):
+    random = np.random.default_rng(n)
+    logs = np.log(random.uniform(0.9, 1.1, (trials, n))) - np.log(1.5) * np.arange(n)
+    logs = random.permuted(logs, axis=1)
+    return (1 + np.tanh((logs[:, :, None] - logs[:, None]) / 2)) / 2
 
 
-def certifier(options):
-    for n, gap in [(2, 0.005)] if options.quick else [(2, 0.005), (2, 0.0005), (4, 0.01)]:
-        p = sr.preference_matrix(jax.random.key(0), "homo", n, gap)
-        trials, delta = 50 if options.quick else 2000, 0.2
-        certified, wrong = sr.run_trials(_certify_wrong_order, 0, trials, p, delta, progress=False)
-        error = np.mean(certified & wrong)
-        row = {"n": n, "gap": gap, "delta": delta, "trials": trials, "certified": certified.mean()}
-        yield {**row, "error_rate": error, "met": error <= delta}
+def plpac(options):
+    """Turn on, one at a time, the two ways in which the authors' program departs from PLPAC."""
+    from benchmarks import active_peers as peers
+
+    for n, expected in REFERENCE_PLPAC.items():
+        row = {"n": n, "ours": simulate("plpac-ampr", "mnl", n, 100).comparisons_mean[0]}
+        variants = {"published": (1, 1), "one_group": (0, 1), "one_level": (1, 0), "both": (0, 0)}
+        for name, switches in variants.items():
+            run = peers.plpac, tuple(map(bool, switches)), shuffled_mnl(n, 1000 // n)
+            row[name] = peers.comparisons(*run, DELTA, cores()).mean()
+        shares = np.array([row["ours"] / row["published"], row["both"] / expected])
+        yield row | {"authors": expected, "met": (abs(shares - 1) < 0.25).all()}
 
 
 def speed(options):
-    jobs = [("iir", name, n, 60_000 // n) for n in (20, 100) for name in SAVING_OVER_IIR]
-    jobs.append(("locate-certify", "homo", 50, 1000))
-    for algorithm, instance, n, trials in [("iir", "homo", 10, 20)] if options.quick else jobs:
-        timing = measure(partial(simulate, algorithm, instance, n, trials))
-        row = {"algorithm": algorithm, "instance": instance, "n": n, "trials": trials}
-        row |= {"compile_s": timing.compile, "run_s": timing.steady}
-        row["rankings_per_s"] = trials / timing.steady
-        if algorithm == "iir":
-            theirs = cores() * AUTHORS_COMPARISONS_PER_SECOND / timing.result.comparisons_mean[0]
-            row["ratio"] = row["rankings_per_s"] / theirs
-        yield {**row, "met": row["ratio"] >= 2 if algorithm == "iir" else timing.first < 60}
+    has_numba = importlib.util.find_spec("numba") is not None and not options.quick
+    jobs = [("iir", 5, 20)] if options.quick else [*SPEED_JOBS, ("locate-certify", 50, 1000)]
+    for algorithm, n, trials in (job for job in jobs if job[0] in options.algorithm):
+        instance = "homo" if algorithm == "locate-certify" else "mnl"
+        ours = measure(partial(simulate, algorithm, instance, n, trials), seconds=0.2)
+        row = {"algorithm": algorithm, "n": n, "trials": trials, "compile_s": ours.compile}
+        row |= {"rankings_per_s": trials / ours.steady, "met": ours.first < 60}
+        if has_numba and algorithm != "locate-certify":
+            from benchmarks import active_peers as peers
+
+            ranker, *settings = peers.PEERS[algorithm]
+            run = partial(peers.comparisons, ranker, settings, delta=DELTA, threads=cores())
+            peer = measure(partial(run, shuffled_mnl(n, trials)), seconds=0.2)
+            row["peer_comparisons_per_s"] = peer.result.sum() / peer.steady
+            row["count_over_peer"] = ours.result.comparisons_mean[0] / peer.result.mean()
+            row["ratio"] = peer.steady / ours.steady
+            row["met"] = row["ratio"] >= 2 or algorithm != "iir"
+        yield row
 
 
-PARTS = {"default": default_ranker, "baselines": baselines, "certifier": certifier, "speed": speed}
+PARTS = {"speed": speed, "cost": cost, "reference": reference, "plpac": plpac}
 
 
 def main():
     parser = option_parser(__doc__)
-    for name, choices in {"part": PARTS, "instance": INSTANCES, "algorithm": REFERENCE}.items():
+    parser.add_argument("--part", nargs="+", choices=list(PARTS), default=["speed", "cost"])
+    for name, choices in {"instance": INSTANCES, "algorithm": ALGORITHMS}.items():
         parser.add_argument(f"--{name}", nargs="+", choices=list(choices), default=list(choices))
-    parser.add_argument("--n", nargs="+", type=int, help="sizes for the part `default`")
+    parser.add_argument("--n", nargs="+", type=int, help="sizes for the part `cost`")
+    parser.add_argument("--trials", type=int, default=100, help="for the part `cost`")
     options = parser.parse_args()
     tables = [report(f"active-{p}", list(PARTS[p](options)), options.out) for p in options.part]
     sys.exit(0 if options.quick or all(table["met"].all() for table in tables) else 1)

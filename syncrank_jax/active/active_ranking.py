@@ -8,13 +8,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from syncrank_jax.active.outcome import (
-    DEFAULT_BUDGET,
-    Outcome,
-    draw_binomial,
-    outcome,
-    ranker_inputs,
-)
+from syncrank_jax.active import draws
+from syncrank_jax.active.outcome import DEFAULT_BUDGET, Outcome, outcome, ranker_inputs
 
 
 @jax.jit
@@ -26,7 +21,7 @@ def active_ranking(
     >>> active_ranking(jax.random.key(0), jnp.array([[0.5, 0.1], [0.9, 0.5]])).order.tolist()
     [1, 0]
     """
-    p, delta, budget = ranker_inputs(p, delta, budget)
+    key, p, delta, budget = ranker_inputs(key, p, delta, budget)
     n = len(p)
     borda = jnp.where(jnp.eye(n, dtype=bool), 0, p).sum(axis=1) / (n - 1)
     log_odds = jnp.log(125 * n / delta)
@@ -34,7 +29,7 @@ def active_ranking(
 
     def play(carry: tuple) -> tuple:
         rounds, jump, left, order, wins, unsettled = carry  # the last three are by place
-        drawn = draw_binomial(jax.random.fold_in(key, rounds), jump, borda[order])
+        drawn = draws.binomial(key, rounds, jump, borda[order])
         wins += jnp.where(unsettled, drawn, 0)
         rounds, left = rounds + jump, left - jump * unsettled.sum(dtype=jnp.int32)
 

@@ -63,7 +63,7 @@ def binary_search(
     >>> binary_search(jax.random.key(0), p, test="lil-ucb").order.tolist()
     [1, 0]
     """
-    p, delta, budget = ranker_inputs(p, delta, budget)
+    key, p, delta, budget = ranker_inputs(key, p, delta, budget)
     one_of("test", test, SEARCH_TESTS)
     log_odds = jnp.log(len(p) / delta)
 

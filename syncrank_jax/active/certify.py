@@ -11,16 +11,18 @@ from syncrank_jax.active.locate import adjacent_prior
 from syncrank_jax.active.outcome import move_up
 from syncrank_jax.active.state import (
     CERTIFY,
-    DONE,
+    CHECK_CYCLES,
     POLISH,
     Panel,
     Stage,
     State,
     adjacent_pairs,
     as_repeats,
+    shared_among,
 )
 
 SWAP_BELOW = -0.5  # the log odds at which two neighbours change places
+_FIRST_MARGIN = 1.5
 
 
 def log_threshold(delta: Array, retired: Array) -> Array:
@@ -31,6 +33,12 @@ def log_threshold(delta: Array, retired: Array) -> Array:
 
 def _log_odds(panel: Panel) -> Array:
     return jnp.where(panel.first == panel.second, jnp.inf, panel.evidence.log_odds)
+
+
+def _margins(state: State, panel: Panel) -> Array:
+    """An order that was given is polished only lightly until a prior has been fitted to it."""
+    is_unfitted = (state.stage == POLISH) & (state.placed == 1)
+    return jnp.minimum(state.margins[panel.first], jnp.where(is_unfitted, _FIRST_MARGIN, jnp.inf))
 
 
 def _tests(state: State, panel: Panel) -> tuple[Array, Array]:
@@ -45,17 +53,15 @@ def _tests(state: State, panel: Panel) -> tuple[Array, Array]:
 def _plan(state: State, panel: Panel, judges: int) -> tuple[Array, Array]:
     log_odds, gap = _log_odds(panel), panel.evidence.gap
     unopened, shortfall = _tests(state, panel)
-    margin = state.margins[panel.first]
+    margin = _margins(state, panel)
     weak = log_odds < margin
     # One answer moves the log odds by about 4 gap, and ln E by about 2 gap. A batch is the
     # shortest run of answers that could reach a threshold, so that few are wasted.
     needed = jnp.where(weak, (margin - log_odds) / 2, shortfall)
     reach = jnp.minimum(needed, (log_odds - SWAP_BELOW) / 2) / (2 * gap)
-    wanted = weak | (shortfall > 0)
-    per_judge = judges // jnp.maximum(wanted.sum(dtype=jnp.int32), 1)
-    repeats = jnp.maximum(as_repeats(reach), per_judge)
+    repeats = shared_among(judges, weak | (shortfall > 0), as_repeats(reach))
     must_advance = (log_odds.min() < SWAP_BELOW) | (unopened.any() & ~weak.any())
-    return jnp.arange(len(gap), dtype=jnp.int32), jnp.where(wanted & ~must_advance, repeats, 0)
+    return jnp.arange(len(gap), dtype=jnp.int32), jnp.where(must_advance, 0, repeats)
 
 
 def _final_margins(state: State) -> Array:
@@ -79,7 +85,7 @@ def _advance(state: State, panel: Panel) -> State:
     unopened, shortfall = _tests(state, panel)
     worst = lax.argmin(log_odds, 0, jnp.int32)
     swap = log_odds[worst] < SWAP_BELOW
-    polished = (log_odds >= state.margins[panel.first]).all()
+    polished = (log_odds >= _margins(state, panel)).all()
 
     # The prior changes here for the last time, one step before the first test can open.
     freeze = polished & (state.stage == POLISH)
@@ -92,7 +98,7 @@ def _advance(state: State, panel: Panel) -> State:
     opening = unopened & polished & (state.stage == CERTIFY)
     passed = polished & ~unopened.any() & (shortfall <= 0).all()
     return state._replace(
-        stage=jnp.where(passed, DONE, jnp.where(freeze, CERTIFY, state.stage)),
+        stage=jnp.where(passed, CHECK_CYCLES, jnp.where(freeze, CERTIFY, state.stage)),
         order=move_up(state.order, worst + swap.astype(jnp.int32), worst),
         prior=prior,
         margins=margins,

@@ -102,5 +102,5 @@ def iir(
     >>> iir(jax.random.key(0), p).order.tolist()
     [1, 0, 2]
     """
-    p, delta, budget = ranker_inputs(p, delta, budget)
+    key, p, delta, budget = ranker_inputs(key, p, delta, budget)
     return insertion_sort(key, p, budget, partial(_iterative_insertion, delta / (len(p) - 1)))

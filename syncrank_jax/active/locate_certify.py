@@ -13,19 +13,14 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from syncrank_jax.active import evidence
+from syncrank_jax.active import draws, evidence
 from syncrank_jax.active.certify import CERTIFYING
+from syncrank_jax.active.cycles import CHECKING_CYCLES
 from syncrank_jax.active.locate import INSERTION, SURVEYING
-from syncrank_jax.active.outcome import (
-    DEFAULT_BUDGET,
-    Outcome,
-    draw_binomial,
-    ranker_inputs,
-)
-from syncrank_jax.active.state import DONE, INSERT, POLISH, Panel, Stage, State
+from syncrank_jax.active.outcome import DEFAULT_BUDGET, Outcome, ranker_inputs
+from syncrank_jax.active.state import CHECK_CYCLES, DONE, INSERT, POLISH, Panel, Stage, State
 from syncrank_jax.errors import InputError
 
-_STAGES = (INSERTION, SURVEYING, CERTIFYING)
 _SHORT_BATCH = 32  # up to this many repeats, coin flips are cheaper than a binomial draw
 
 
@@ -61,8 +56,17 @@ def init(n: int, delta: ArrayLike, budget: ArrayLike, start: ArrayLike | None = 
     )
 
 
-def _stage_index(state: State) -> Array:
-    return jnp.minimum(state.stage, POLISH)
+def _in_later_stage(member: str) -> Callable:
+    def dispatch(state: State, *inputs: object) -> object:
+        stages = (SURVEYING, CERTIFYING, CHECKING_CYCLES)
+        index = jnp.where(state.stage == CHECK_CYCLES, 2, jnp.minimum(state.stage, POLISH) - 1)
+        return lax.switch(index, [partial(getattr(s, member), state, *inputs) for s in stages])
+
+    return dispatch
+
+
+# All stages but insertion compare a whole panel at once. As one, they share what is compiled.
+_LATER = Stage(*map(_in_later_stage, Stage._fields))
 
 
 def _running(state: State) -> Array:
@@ -101,11 +105,11 @@ def ask(state: State, judges: int = 1) -> tuple[State, Request]:
             repeats.any(), lambda: state, lambda: _advance(stage, state, panel)
         ), request
 
-    attempts = [partial(attempt, stage) for stage in _STAGES]
+    attempts = partial(attempt, INSERTION), partial(attempt, _LATER)
     nothing = jnp.zeros_like(state.order)
     return lax.while_loop(
         lambda carry: _running(carry[0]) & ~carry[1].repeats.any(),
-        lambda carry: lax.switch(_stage_index(carry[0]), attempts, carry[0]),
+        lambda carry: lax.cond(carry[0].stage == INSERT, *attempts, carry[0]),
         (state, Request(nothing, nothing, nothing)),
     )
 
@@ -127,8 +131,9 @@ def run(state: State, judge: Callable[[Array, Request], Array]) -> State:
     """Follow the rule to its end. `judge(spent, request)` returns the first items' wins."""
 
     def work_through_panel(stage: Stage, state: State) -> State:
-        def compare(carry: tuple[Panel, Array, Array, Array]) -> tuple[Panel, Array, Array, Array]:
-            panel, spent, chosen, repeats = carry
+        def compare(carry: tuple[Panel, Array, Array]) -> tuple[Panel, Array, Array]:
+            panel, spent, _ = carry
+            chosen, repeats = _plan(stage, state._replace(spent=spent), panel, 1)
             wins = judge(spent, Request(panel.first[chosen], panel.second[chosen], repeats))
             won, lost = panel.won[chosen] + wins, panel.lost[chosen] + repeats - wins
             fresh = (won, lost, evidence.weigh(state.prior, won, lost))
@@ -138,22 +143,21 @@ def run(state: State, judge: Callable[[Array, Request], Array]) -> State:
                     (panel.won, panel.lost, panel.evidence),
                     fresh,
                 )
-            panel = Panel(panel.first, panel.second, *fresh)
-            spent += repeats.sum(dtype=jnp.int32)
-            return panel, spent, *_plan(stage, state._replace(spent=spent), panel, 1)
+            asked = repeats.sum(dtype=jnp.int32)
+            return Panel(panel.first, panel.second, *fresh), spent + asked, asked > 0
 
         panel = _panel(stage, state)
-        start = (panel, state.spent, *_plan(stage, state, panel, 1))
-        end, *_ = lax.while_loop(lambda carry: carry[3].any(), compare, start)
+        start = (panel, state.spent, jnp.array(True))
+        end, *_ = lax.while_loop(lambda carry: carry[2], compare, start)
         wins, losses = end.won - panel.won, end.lost - panel.lost
         return _advance(
             stage, tell(state, Request(end.first, end.second, wins + losses), wins), end
         )
 
     def sweep(state: State) -> State:
-        # Loops in place of a switch: under vmap, a switch would run every stage at every step.
-        for index, stage in enumerate(_STAGES):
-            in_stage = partial(lambda i, s: _running(s) & (_stage_index(s) == i), index)
+        # Loops in place of a branch: under vmap, a branch would run both at every step.
+        for stage, test in ((INSERTION, jnp.equal), (_LATER, jnp.not_equal)):
+            in_stage = partial(lambda test, s: _running(s) & test(s.stage, INSERT), test)
             state = lax.while_loop(in_stage, partial(work_through_panel, stage), state)
         return state
 
@@ -162,20 +166,17 @@ def run(state: State, judge: Callable[[Array, Request], Array]) -> State:
 
 def simulated_judge(key: Array, p: Array) -> Callable[[Array, Request], Array]:
     """A judge for `run` that lets i beat j with probability `p[i, j]`."""
-    # On a CPU, Philox makes these many small draws several times faster than the default.
-    key = jax.random.wrap_key_data(jax.random.bits(key, (2,), jnp.uint32), impl="philox4x32")
 
     def judge(spent: Array, request: Request) -> Array:
-        batch_key = jax.random.fold_in(key, spent)
         chance, repeats = p[request.first, request.second], request.repeats
 
         def flip_coins() -> Array:
-            draws = jax.random.uniform(batch_key, (len(chance), _SHORT_BATCH), jnp.float32)
+            luck = draws.uniform(key, spent, (len(chance), _SHORT_BATCH))
             used = jnp.arange(_SHORT_BATCH, dtype=jnp.int32)[None] < repeats[:, None]
-            return (used & (draws < chance[:, None])).sum(axis=1, dtype=jnp.int32)
+            return (used & (luck < chance[:, None])).sum(axis=1, dtype=jnp.int32)
 
         short = repeats.max() <= _SHORT_BATCH
-        return lax.cond(short, flip_coins, lambda: draw_binomial(batch_key, repeats, chance))
+        return lax.cond(short, flip_coins, lambda: draws.binomial(key, spent, repeats, chance))
 
     return judge
 
@@ -197,7 +198,7 @@ def locate_certify(
     >>> locate_certify(jax.random.key(0), p).order.tolist()
     [1, 0, 2]
     """
-    p, delta, budget = ranker_inputs(p, delta, budget)
+    key, p, delta, budget = ranker_inputs(key, p, delta, budget)
     if start is not None:
         start = jnp.asarray(start, jnp.int32)
         if start.shape != (len(p),):

@@ -3,11 +3,11 @@
 from numbers import Real
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from syncrank_jax.active.draws import light_key
 from syncrank_jax.errors import InputError
 
 DEFAULT_BUDGET = 100_000_000
@@ -34,8 +34,10 @@ def checked_delta(delta: object) -> float:
     return float(delta)
 
 
-def ranker_inputs(p: ArrayLike, delta: ArrayLike, budget: ArrayLike) -> tuple[Array, Array, Array]:
-    """Check the shape of `p`, and cast the three to the types that the rankers compute in.
+def ranker_inputs(
+    key: Array, p: ArrayLike, delta: ArrayLike, budget: ArrayLike
+) -> tuple[Array, Array, Array, Array]:
+    """Check the shape of `p`, and cast the four to the types that the rankers compute in.
 
     Compiled code cannot raise, so bad values get a budget of zero: nothing is then certified.
     """
@@ -47,7 +49,8 @@ def ranker_inputs(p: ArrayLike, delta: ArrayLike, budget: ArrayLike) -> tuple[Ar
     p, delta = jnp.where(jnp.eye(len(p), dtype=bool), 0.5, p), jnp.asarray(delta, jnp.float32)
     valid = ((p >= 0) & (p <= 1) & (jnp.abs(p + p.T - 1) < 2e-3)).all() & (delta > 0) & (delta < 1)
     budget = jnp.clip(jnp.asarray(budget), 0, MOST_BUDGET).astype(jnp.int32)
-    return jnp.where(valid, p, 0.5), jnp.where(valid, delta, 0.5), jnp.where(valid, budget, 0)
+    p, delta = jnp.where(valid, p, 0.5), jnp.where(valid, delta, 0.5)
+    return light_key(key), p, delta, jnp.where(valid, budget, 0)
 
 
 def outcome(order: Array, left: Array, budget: Array, stopped: Array) -> Outcome:
@@ -56,12 +59,6 @@ def outcome(order: Array, left: Array, budget: Array, stopped: Array) -> Outcome
     A simulated step may cross the budget. A real run would have ended there, so this one does too.
     """
     return Outcome(order, budget - jnp.maximum(left, 0), stopped & (left >= 0))
-
-
-def draw_binomial(key: Array, count: Array, p: Array) -> Array:
-    """Wins in `count` comparisons, each won with probability `p`."""
-    wins = jax.random.binomial(key, count.astype(p.dtype), p, dtype=p.dtype)
-    return wins.astype(jnp.int32)
 
 
 def move_up(order: Array, source: Array, target: Array) -> Array:

@@ -81,15 +81,16 @@ def _log_ratios(p: Array) -> tuple[Array, Array]:
 def win_probability(law: Law, variant: Array, p: Array) -> Array:
     """The chance that x wins the test, by error and by entry of `p`."""
     # Summing the underdog's endings keeps small probabilities accurate, and certain ones certain.
-    per_win, per_loss = (ratio[None, None] for ratio in _log_ratios(jnp.minimum(p, 1 - p)))
+    per_win, per_loss = (ratio[None] for ratio in _log_ratios(jnp.minimum(p, 1 - p)))
     errors = law.limit.shape[1]
 
     def add_endings(chunk: Array, upset: Array) -> Array:
         corner, size = (variant, jnp.int32(0), chunk * _WIDTH), (1, errors, _WIDTH)
         wins, log_fair = (lax.dynamic_slice(t, corner, size)[0, :, :, None] for t in law[:2])
-        losses = (chunk * _WIDTH + jnp.arange(_WIDTH, dtype=jnp.int32)).astype(jnp.float32)
-        logs = log_fair + wins * per_win + losses[None, :, None] * per_loss
-        return upset + jnp.exp(logs).sum(axis=1)
+        losses = (chunk * _WIDTH).astype(jnp.float32)
+        for k in range(_WIDTH):  # written out, the sum is one vectorised pass
+            upset += jnp.exp(log_fair[:, k] + wins[:, k] * per_win + (losses + k) * per_loss)
+        return upset
 
     # An upset with l losses or more has probability below exp(-4 l gap²).
     relevant = jnp.minimum(5 / jnp.square(p - 0.5).min(), 2**30).astype(jnp.int32)

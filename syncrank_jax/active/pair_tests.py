@@ -1,17 +1,21 @@
 """Sequential tests of "does x beat y?", each allowed to be wrong with some small probability.
 
-A stopping rule looks at a block of running tallies at once, one row for each test, and says at
-which it would stop and with what answer. Draws past the first stop are discarded, which leaves
-the law exactly that of comparing one at a time.
+A stopping rule looks at a block of running tallies at once, and says at which it would stop and
+with what answer. Draws past the first stop are discarded, which leaves the law exactly that of
+comparing one at a time.
 """
 
 from collections.abc import Callable
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+
+from syncrank_jax.active import draws
+
+BLOCK = 512  # comparisons drawn at once
+_UNDECIDED = 2 * BLOCK + 2
 
 # (count, wins, error) to whether the lead is clear. It takes NumPy arrays as well as JAX's.
 Boundary = Callable[[Any, Any, Any], Any]
@@ -58,8 +62,8 @@ def stop_at(boundary: Boundary, limit: Callable[[Array], Any] = lambda _: jnp.in
     def rule(count: Array, wins: Array, error: Array, before: Array) -> tuple[Array, Array, Array]:
         stop = boundary(count, wins, error) | (count >= limit(error))
         # Given an even tally, the last comparison is a fair coin.
-        won_last = jnp.diff(wins, axis=1, prepend=before) > 0
-        return stop, jnp.where(2 * wins == count, won_last, 2 * wins > count), wins[:, -1:]
+        won_last = jnp.diff(wins, prepend=before[None]) > 0
+        return stop, jnp.where(2 * wins == count, won_last, 2 * wins > count), wins[-1]
 
     return rule
 
@@ -75,36 +79,45 @@ def lil_ucb(count: Array, wins: Array, error: Array, lowest: Array) -> tuple[Arr
         return 2.2 * jnp.sqrt(1.01 * jnp.log((jnp.log(1.01 * pulls) + 2) / error) / (2 * pulls))
 
     index = wins / count + bonus(count)
-    lows = lax.cummin(jnp.concatenate([lowest, index], axis=1), axis=1)
+    lows = _running(lax.cummin, jnp.minimum, lowest, index)
     rival_pulls = jnp.floor((count - 1) / 9)
-    won = (rival_pulls >= 1) & (lows[:, :-1] > 0.5 + bonus(jnp.maximum(rival_pulls, 1)))
+    won = (rival_pulls >= 1) & (
+        jnp.append(lowest, lows[:-1]) > 0.5 + bonus(jnp.maximum(rival_pulls, 1))
+    )
     lost = index <= 0.5 + bonus(9 * count)
-    return won | lost, won, lows[:, -1:]
+    return won | lost, won, lows[-1]
 
 
-def run_tests(
-    key: Array, rule: StoppingRule, p: Array, error: Array, wanted: Array, limit: Array, block: int
+def run_test(
+    key: Array, rule: StoppingRule, p: Array, error: Array, limit: Array
 ) -> tuple[Array, Array]:
-    """Run the `wanted` tests side by side; return their answers and their numbers of comparisons.
+    """Return a test's answer and its number of comparisons.
 
     A test that is still going after `limit` comparisons is abandoned with a larger count.
     """
-    steps = jnp.arange(1, block + 1, dtype=jnp.int32)[None]
+    steps = jnp.arange(1, BLOCK + 1, dtype=jnp.int32)
 
     def extend(carry: tuple) -> tuple:
-        done, going, total, memory, answer, length = carry
-        draws = jax.random.uniform(jax.random.fold_in(key, done), (len(p), block), jnp.float32)
-        wins = total[:, None] + jnp.cumsum(draws < p[:, None], axis=1, dtype=jnp.int32)
+        done, total, memory, _ = carry
+        flips = draws.uniform(key, done, (BLOCK,)) < p
+        wins = _running(lax.cumsum, jnp.add, total, flips.astype(jnp.int32))
         count = (done + steps).astype(jnp.float32)
-        stop, won, memory = rule(count, wins.astype(jnp.float32), error[:, None], memory)
+        stop, won, memory = rule(count, wins.astype(jnp.float32), error, memory)
         # One reduction finds the first stop, and carries its answer in the lowest bit.
-        first = jnp.where(stop, 2 * steps + won.astype(jnp.int32), 2 * block + 2).min(axis=1)
-        answer = jnp.where(going, first % 2 == 1, answer)
-        length = jnp.where(going, done + first // 2, length)
-        return done + block, going & (first // 2 > block), wins[:, -1], memory, answer, length
+        first = jnp.where(stop, 2 * steps + won.astype(jnp.int32), _UNDECIDED).min()
+        return done + jnp.minimum(first // 2, BLOCK), wins[-1], memory, first
 
-    zeros = jnp.zeros(len(p), jnp.int32)
-    memory = jnp.full((len(p), 1), jnp.inf, jnp.float32)
-    start = (jnp.int32(0), wanted, zeros, memory, jnp.zeros_like(wanted), zeros)
-    *_, answer, length = lax.while_loop(lambda c: c[1].any() & (c[0] <= limit), extend, start)
-    return answer, length
+    start = (jnp.int32(0), jnp.int32(0), jnp.float32(jnp.inf), jnp.int32(_UNDECIDED))
+    done, _, _, first = lax.while_loop(
+        lambda c: (c[3] == _UNDECIDED) & (c[0] <= limit), extend, start
+    )
+    return first % 2 == 1, done
+
+
+def _running(cumulative: Callable, combine: Callable, before: Array, values: Array) -> Array:
+    """`cumulative` of the values, continued from `before`. A CPU is quickest one at a time."""
+
+    def in_turn() -> Array:
+        return lax.scan(lambda total, value: (combine(total, value),) * 2, before, values)[1]
+
+    return lax.platform_dependent(cpu=in_turn, default=lambda: combine(before, cumulative(values)))

@@ -3,7 +3,7 @@
 import os
 import secrets
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from numbers import Integral
 from pathlib import Path
 from typing import NamedTuple
@@ -13,8 +13,9 @@ import numpy as np
 
 from syncrank_jax.active import locate_certify as rule
 from syncrank_jax.active import storage
+from syncrank_jax.active.cycles import ALL_PAIRS_UP_TO, clear_deficit
 from syncrank_jax.active.outcome import MOST_BUDGET, MOST_ITEMS, checked_delta
-from syncrank_jax.active.state import DONE, State
+from syncrank_jax.active.state import CHECK_CYCLES, DONE, State
 from syncrank_jax.errors import InputError, whole_number
 from syncrank_jax.files import replacing
 
@@ -85,6 +86,9 @@ class ActiveSession:
         self._files: dict[Path, bytes] = {}  # as this session last read or wrote them
         self.budget = BUDGET_PER_ITEM * n if budget is None else budget
 
+    def __repr__(self) -> str:
+        return f"<ActiveSession of {len(self.items):,} items. {self.result().message}>"
+
     @property
     def budget(self) -> int:
         """The most comparisons to ask for. Raise it to go on after it has run out."""
@@ -111,6 +115,12 @@ class ActiveSession:
 
     def tell(self, question: Question, winner: Item | None) -> None:
         """Record one answer. A fair coin settles a tie, which is told as None."""
+        if not (
+            isinstance(question, Sequence)
+            and len(question) == 3
+            and isinstance(question[0], Integral)
+        ):
+            raise InputError(f"Tell a question from ask() with its winner, not {question!r:.60}.")
         number, first, second = question
         index = number - self._told
         if not 0 <= index < self._batch.shape[1] or self._batch[2, index] != _UNANSWERED:
@@ -141,8 +151,16 @@ class ActiveSession:
         if certified:
             message = (
                 f"Certified after {count:,} comparisons, with a chance of error of at most "
-                f"{self.delta:g}: each item beats the next, so this is the true order unless "
-                "preferences are cyclic and there is none."
+                f"{self.delta:g}: each item beats the next, and no cycle was found."
+            )
+            if len(self.items) > ALL_PAIRS_UP_TO:
+                message += " Only some of the other pairs were checked for one."
+        elif cycle := self.cycle():
+            message = (
+                f"Not certified after {count:,} of at most {self.budget:,} comparisons: "
+                f"preferences are cyclic, so no true order exists. {cycle[-1]!r} beats "
+                f"{cycle[0]!r}, although each item from {cycle[0]!r} down to {cycle[-1]!r} beats "
+                "the next."
             )
         elif count >= self.budget:
             message = (
@@ -154,6 +172,18 @@ class ActiveSession:
             message = f"Not certified yet: this order is a guess from {count:,} comparisons."
         order = [self.items[k] for k in np.asarray(self._state.order)]
         return Verdict(order, certified, count, message)
+
+    def cycle(self) -> list[Item]:
+        """Items that the answers show each to beat the next, and the last the first; or none."""
+        if int(self._state.stage) != CHECK_CYCLES:
+            return []
+        order = np.asarray(self._state.order)
+        wins = np.asarray(self._state.wins, float)[np.ix_(order, order)]
+        above, below = np.nonzero(np.triu(clear_deficit(wins, wins.T, len(order)) > 0, 2))
+        if not above.size:
+            return []
+        shortest = (below - above).argmin()
+        return [self.items[k] for k in order[above[shortest] : below[shortest] + 1]]
 
     def save(self, path: str | os.PathLike) -> None:
         """Write the session, open batch included, without ever overwriting anything else."""

@@ -8,7 +8,8 @@ from jax import Array
 
 from syncrank_jax.active.evidence import Evidence
 
-INSERT, SURVEY, POLISH, CERTIFY, DONE = range(5)
+# Saved sessions hold these numbers, so a new stage takes the next one wherever it comes.
+INSERT, SURVEY, POLISH, CERTIFY, DONE, CHECK_CYCLES = range(6)
 
 
 class State(NamedTuple):
@@ -62,3 +63,9 @@ def adjacent_pairs(order: Array) -> tuple[Array, Array]:
 def as_repeats(wanted: Array) -> Array:
     """Round up to a number of comparisons of one pair that can be asked for at once."""
     return jnp.ceil(jnp.clip(wanted, 1, 2**16)).astype(jnp.int32)
+
+
+def shared_among(judges: int, wanted: Array, repeats: Array) -> Array:
+    """The `repeats` of the `wanted` pairs, raised until there is a question for every judge."""
+    per_pair = judges // jnp.maximum(wanted.sum(dtype=jnp.int32), 1)
+    return jnp.where(wanted, jnp.maximum(repeats, per_pair), 0)

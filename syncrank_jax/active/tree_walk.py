@@ -5,6 +5,7 @@ beats everything, and position m + 1 one that loses to everything. A node is an 
 positions; the root is (0, m + 1), and a leaf has no position strictly inside it.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -13,13 +14,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from syncrank_jax.active import pair_law
+from syncrank_jax.active import draws, pair_law
 from syncrank_jax.active.outcome import Outcome, move_up, outcome
-from syncrank_jax.active.pair_tests import StoppingRule, run_tests
+from syncrank_jax.active.pair_tests import StoppingRule, run_test
 
 ROOT, LEAF, INNER = range(3)  # a round there makes up to one, two and three tests
-_ROUNDS = 256  # of a tabulated walk in one step: at the usual delta, all of them
-_BLOCK = 256  # comparisons of a drawn test in one step
 
 
 class Walk(NamedTuple):
@@ -100,11 +99,15 @@ def drawn_walk(
     def one_round(carry: tuple[Walk, Array]) -> tuple[Walk, Array]:
         walk, left = carry
         kind, p = tree.kind[walk.node], chances[tree.positions[walk.node]]
-        possible = _tests_made(kind, jnp.array(True), jnp.array(False))
-        round_key = jax.random.fold_in(key, walk.rounds)
-        beats, lengths = run_tests(round_key, rule, p, by_kind[kind][None], possible, left, _BLOCK)
-        for length in jnp.where(_tests_made(kind, beats[0], beats[1]), lengths, 0):
-            left = jnp.maximum(left - length, -1)
+
+        def test(k: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
+            beats, left = carry
+            limit = jnp.where(_tests_made(kind, beats[0], beats[1])[k], left, -1)
+            test_key = jax.random.fold_in(key, 3 * walk.rounds + k)
+            won, length = run_test(test_key, rule, p[k], by_kind[kind], limit)
+            return beats.at[k].set(won), left - length
+
+        beats, left = lax.fori_loop(jnp.int32(0), jnp.int32(3), test, (jnp.zeros(3, bool), left))
         return _step(walk, kind, (beats[0], beats[1], beats[2])), left
 
     return lax.while_loop(lambda c: going(c[0]) & (c[1] >= 0), one_round, (_start(), left))
@@ -125,24 +128,26 @@ def tabulated_walk(
     Where it should have stopped, and how long each test took, are worked out afterwards.
     """
     by_node = pair_law.win_probability(law, variant, chances)[tree.kind[:, None], tree.positions]
+    # Rounds in one step: at the usual delta, all of them.
+    block = 8 * math.ceil(512 / 25 * math.log(330 * len(chances)) / 8)
 
     def stretch(carry: tuple[Walk, Array]) -> tuple[Walk, Array]:
         walk, left = carry
-        draws = jax.random.uniform(jax.random.fold_in(key, walk.rounds), (_ROUNDS, 3), jnp.float32)
+        luck = draws.uniform(key, walk.rounds, (block, 3))
 
         def one_round(walk: Walk, draw: Array) -> tuple[Walk, Walk]:
             beats = draw < by_node[walk.node]
             return _step(walk, tree.kind[walk.node], (beats[0], beats[1], beats[2])), walk
 
-        last, trail = lax.scan(one_round, walk, draws)
-        index = jnp.arange(_ROUNDS, dtype=jnp.int32)
-        made = jnp.where(going(trail), _ROUNDS, index).min()
+        last, trail = lax.scan(one_round, walk, luck)
+        index = jnp.arange(block, dtype=jnp.int32)
+        made = jnp.where(going(trail), block, index).min()
         walk = jax.tree.map(lambda past, now: jnp.append(past, now)[made], trail, last)
 
-        kind, beats = tree.kind[trail.node], draws < by_node[trail.node]
+        kind, beats = tree.kind[trail.node], luck < by_node[trail.node]
         counted = _tests_made(kind, beats[:, 0], beats[:, 1]) & (index < made)[:, None]
         p = chances[tree.positions[trail.node]]
-        tests = (jnp.repeat(kind, 3), p.ravel(), beats.ravel(), draws.ravel())
+        tests = (jnp.repeat(kind, 3), p.ravel(), beats.ravel(), luck.ravel())
         lengths = pair_law.lengths(law, variant, *tests)
         return walk, left - jnp.where(counted.ravel(), lengths, 0).sum(dtype=jnp.int32)
 

@@ -1,19 +1,13 @@
 """`syncrank active`: choose which pairs to compare, in simulation or with a person."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from syncrank_jax.cli.active_sort import sort
 from syncrank_jax.cli.arguments import check_plot_path, parse_numbers
 from syncrank_jax.cli.output import Format, FormatOption, print_table
-from syncrank_jax.errors import InputError
-
-if TYPE_CHECKING:
-    import numpy as np
 
 ALGORITHM_NAMES = (
     "locate-certify, iir, probe-rank, hoeffding-lucb, kl-lucb, lil-ucb, active-ranking, plpac-ampr"
@@ -65,7 +59,7 @@ def simulate(
         None if instance is None else _names(instance, INSTANCE_NAMES),
         None if n is None else parse_numbers("--n", n),  # type: ignore[arg-type]
         trials,
-        matrix=None if matrix is None else _read_matrix(matrix),
+        matrix=matrix,
         gap=gap,
         delta=delta,
         budget=budget,  # type: ignore[arg-type]
@@ -81,30 +75,3 @@ def simulate(
 def _names(text: str, every: str) -> list[str]:
     text = text.lower()
     return (every if text == "all" else text).replace(",", " ").split()
-
-
-def _read_matrix(path: Path) -> np.ndarray:
-    """A square of numbers, with or without the items' names above it and to its left."""
-    import numpy as np
-
-    from syncrank_jax.ranking.reading.sheet import Sheet, read_sheet
-    from syncrank_jax.ranking.reading.values import numbers
-
-    sheet = read_sheet(path, {})
-    cells = sheet.cells.map(str.strip)
-    cells = cells.loc[(cells != "").any(axis=1), (cells != "").any(axis=0)]
-    if len(cells) < 2:
-        raise InputError(f"{path} has fewer than two rows of probabilities.")
-    top, side = (edge.tolist()[1:] for edge in (cells.iloc[0], cells.iloc[:, 0]))
-    if not sheet.has_header and top == side and len(set(top)) > 1:  # the names are numbers
-        cells = cells.iloc[1:, 1:]
-    elif sheet.has_header and (cells.shape[1] > len(cells) or cells.iloc[-1, 0][:1].isalpha()):
-        columns = {str(sheet.headers[column]).casefold(): column for column in cells.columns[1:]}
-        names = cells.iloc[:, 0].str.casefold()
-        if names.duplicated().any():
-            raise InputError(f"{path}: two rows are named {names[names.duplicated()].iloc[0]!r}.")
-        if unmatched := set(names) ^ set(columns):
-            raise InputError(f"{path}: {min(unmatched)!r} must name both a row and a column.")
-        cells = cells[[columns[name] for name in names]]
-    body = Sheet(cells, sheet.headers, sheet.description, sheet.has_header, "line", sheet.places)
-    return np.column_stack([numbers(body, column, None) for column in cells])

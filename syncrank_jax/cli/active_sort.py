@@ -93,6 +93,8 @@ def _interview(session: ActiveSession, state: Path) -> None:
         tell(_KEYS)
     try:
         while questions := session.ask():
+            if session.cycle():
+                tell(f"\n{session.result().message} Type q to stop, unless you answered in error.")
             for question in questions:
                 answer = _prompt(question)
                 session.tell(question, {"1": question.first, "2": question.second}.get(answer))

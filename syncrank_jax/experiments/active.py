@@ -1,5 +1,6 @@
 """Many simulated runs of the active rankers, summarised in a table."""
 
+import os
 import warnings
 from collections.abc import Callable, Iterable
 from functools import cache, partial
@@ -16,6 +17,7 @@ from jax import Array, lax
 from syncrank_jax.active.active_ranking import active_ranking
 from syncrank_jax.active.binary_search import SEARCH_TESTS, binary_search
 from syncrank_jax.active.bounds import adjacent_floor
+from syncrank_jax.active.draws import light_key
 from syncrank_jax.active.iir import iir
 from syncrank_jax.active.locate_certify import locate_certify
 from syncrank_jax.active.outcome import (
@@ -31,6 +33,7 @@ from syncrank_jax.errors import InputError, one_of, whole_number
 from syncrank_jax.experiments.program import Trial
 from syncrank_jax.experiments.runner import run_trials
 from syncrank_jax.models import preferences
+from syncrank_jax.ranking.reading.squares import read_square
 
 ALGORITHMS: dict[str, Callable[..., Outcome]] = {
     "locate-certify": locate_certify,
@@ -61,7 +64,7 @@ class _Instance(NamedTuple):
 @cache
 def _trial(algorithm: str) -> Trial:
     def trial(key: Array, instance: _Instance, delta: Array, budget: Array) -> _Run:
-        instance_key, label_key, run_key = jax.random.split(key, 3)
+        instance_key, label_key, run_key = jax.random.split(light_key(key), 3)
         n = len(instance.matrix)
         draw = partial(preferences.preference_matrix, instance_key, n=n, gap=instance.gap)
         sources: list[Callable[[], Any]] = [
@@ -104,12 +107,16 @@ def _generated_cells(instance: Any, n: Any, gap: Any) -> list[tuple[str, _Instan
 
 
 def _matrix_cell(matrix: Any) -> tuple[str, _Instance]:
+    if isinstance(matrix, str | os.PathLike):
+        matrix = read_square(matrix)
+    elif isinstance(matrix, pd.DataFrame) and set(matrix.index) == set(matrix.columns):
+        matrix = matrix[matrix.index]
     p = preferences.checked_preferences(matrix)
     whole_number("The number of items", len(p), 2, MOST_ITEMS)
     if defect := preferences.order_defect(p):
         warnings.warn(
-            f"No true order exists: {defect}. A run either ends at the budget, or settles on some "
-            "order, which counts as an error.",
+            f"No true order exists: {defect}. A run that notices this ends at the budget. One that "
+            "does not settles on some order, which counts as an error.",
             stacklevel=3,
         )
     order = preferences.true_order(p)
@@ -133,7 +140,8 @@ def simulate_active(
     """Count the comparisons of each algorithm on each instance type and n: a row for each.
 
     Every trial draws a new instance and shuffles its labels; all algorithms get the same ones.
-    The default is "homo" with 20 items. A `matrix` of probabilities replaces `instance` and `n`.
+    The default is "homo" with 20 items. A `matrix` of probabilities, or the path of one, replaces
+    `instance` and `n`.
 
     `error_rate` is the share of trials that certified a wrong order, and `uncertified_rate` the
     share that certified none. A trial that reaches `budget` counts as that many comparisons, so

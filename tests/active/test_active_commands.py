@@ -11,7 +11,8 @@ from filelock import FileLock
 from typer.testing import CliRunner
 
 from syncrank_jax import ActiveSession, InputError
-from syncrank_jax.cli.active import _read_matrix, active
+from syncrank_jax.cli.active import active
+from syncrank_jax.ranking.reading.squares import read_square
 
 ITEMS = "cherry\n\n[bold]elder\n apple \n=date\nbanana\x1b[2J\n"
 
@@ -48,7 +49,7 @@ def test_simulate_prints_a_table_and_draws_it(tmp_path):
 )
 def test_a_matrix_file_is_read_however_it_was_saved(text, tmp_path):
     (tmp_path / "p").write_text(text)
-    p = _read_matrix(tmp_path / "p")
+    p = read_square(tmp_path / "p")
     assert p.shape == (3, 3)
     assert p[np.triu_indices(3, 1)].tolist() == [0.7, 0.9, 0.6]
 
@@ -56,7 +57,7 @@ def test_a_matrix_file_is_read_however_it_was_saved(text, tmp_path):
 def test_a_row_without_a_column_is_refused(tmp_path):
     (tmp_path / "p").write_text(",a,b\na,0.5,0.7\nb,0.3,0.5\nTotal,0.8,1.2\n")
     with pytest.raises(InputError, match="'total' must name both"):
-        _read_matrix(tmp_path / "p")
+        invoke("simulate --matrix p")
 
 
 def test_sort_stops_at_the_budget_and_keeps_names_as_text():
@@ -66,6 +67,18 @@ def test_sort_stops_at_the_budget_and_keeps_names_as_text():
     assert "'=date,False" in done.stdout
     assert "Resuming after 6" in invoke("sort items --state s --budget 9", "1\nq\n").stderr
     assert ActiveSession.load("s").comparisons == 7
+
+
+def test_sort_says_at_once_that_the_answers_go_in_a_circle(monkeypatch):
+    def answer(question):
+        pair = question.first, question.second
+        return "1" if (pair[0] < pair[1]) != (set(pair) == {"=date", "apple"}) else "2"
+
+    monkeypatch.setattr("syncrank_jax.cli.active_sort._prompt", answer)
+    done = invoke("sort items --state s --budget 200 --format csv")
+    assert "cyclic" in done.stderr.split("Type q")[0]
+    assert "after 200 of at most 200" in done.stderr
+    assert "True" not in done.stdout
 
 
 def test_sort_refuses_a_state_that_does_not_fit(tmp_path):

@@ -38,7 +38,7 @@ def certifies_a_wrong_order(key, slack):
 
 
 def error_rate(slack):
-    return sr.run_trials(certifies_a_wrong_order, 0, 400, slack, lanes=2, progress=False).mean()
+    return sr.run_trials(certifies_a_wrong_order, 0, 400, slack, progress=False).mean()
 
 
 def test_the_certifier_alone_keeps_its_promise():
@@ -117,7 +117,10 @@ def test_stepping_and_the_simulator_follow_one_rule():
         return (repeats * chance + (spent * 37 + first * 11 + second) % 64 / 64).astype(jnp.int32)
 
     state = rule.init(N, 0.01, 10**5)
-    simulated = jax.jit(lambda state: rule.run(state, judge))(state)
+    both = jax.jit(jax.vmap(lambda budget: rule.run(state._replace(budget=budget), judge)))
+    both = jax.device_get(both(np.int32([10**5, 40])))
+    simulated = jax.tree.map(lambda leaf: leaf[0], both)
+    assert both.spent[1] == 40
     while state.stage != DONE:
         state, request = rule.ask(state)
         state = rule.tell(state, request, judge(state.spent, request))

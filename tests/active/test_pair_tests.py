@@ -9,8 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy.special import rel_entr
+from scipy.stats import chisquare
 
-from syncrank_jax.active import pair_law, pair_tests
+from syncrank_jax.active import draws, pair_law, pair_tests
 
 ERROR = 0.05
 ATC_LIMIT = math.ceil(math.log(2 / ERROR) / (2 * 0.125**2))
@@ -67,17 +68,32 @@ def two_armed_lil_ucb(flips):
     ids=["atc", "hoeffding", "kl", "lil"],
 )
 def test_blocks_stop_exactly_where_single_comparisons_would(rule, reference):
-    key, block = jax.random.key(3), 64
-    p = np.repeat(np.float32([0, 0.2, 0.35, 0.65, 0.8, 1]), 4)
-    error, wanted = np.float32([ERROR]), np.ones(len(p), bool)
-    run = jax.jit(lambda p: pair_tests.run_tests(key, rule, p, error, wanted, 10**6, block))
-    answers, lengths = jax.device_get(run(p))
-    draws = [
-        jax.random.uniform(jax.random.fold_in(key, k), (len(p), block))
-        for k in range(0, 4096, block)
-    ]
-    flips = (np.hstack(draws) < p[:, None]).tolist()
+    p = np.repeat(np.float32([0, 0.2, 0.35, 0.62, 0.8, 1]), 4)
+
+    def run(number, p):
+        key = jax.random.fold_in(draws.light_key(jax.random.key(3)), number)
+        blocks = jnp.arange(0, 8192, pair_tests.BLOCK)
+        luck = jax.vmap(lambda done: draws.uniform(key, done, (pair_tests.BLOCK,)))(blocks)
+        return *pair_tests.run_test(key, rule, p, jnp.float32(ERROR), 10**6), luck.ravel() < p
+
+    answers, lengths, flips = jax.device_get(jax.jit(jax.vmap(run))(np.arange(len(p)), p))
+    flips = flips.tolist()
     assert list(zip(answers, lengths, strict=True)) == [reference(row) for row in flips]
+
+
+def test_quick_draws_are_uniform_and_independent():
+    def by_step(key):
+        return jax.vmap(lambda step: draws.uniform(key, step, (64,)))(jnp.arange(64))
+
+    def by_key():
+        return jax.vmap(by_step)(jax.random.split(draws.light_key(jax.random.key(0)), 64))
+
+    cells = np.int32(np.asarray(jax.jit(by_key)()) * 32)
+    for axis in range(3):  # neighbouring keys, steps and counters
+        pairs = np.moveaxis(cells, axis, 0)
+        assert (
+            0.001 < chisquare(np.bincount((32 * pairs[::2] + pairs[1::2]).ravel())).pvalue < 0.999
+        )
 
 
 def exact_atc_law(p):

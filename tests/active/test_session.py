@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -19,13 +21,14 @@ def test_noisy_answers_give_the_true_order(presorted):
 
 
 def test_a_good_start_saves_comparisons():
-    cold, warm = (ActiveSession(range(5), presorted=flag).run(min) for flag in (False, True))
-    assert warm.order == cold.order == [0, 1, 2, 3, 4]
-    assert warm.comparisons <= cold.comparisons
+    cold, warm = (ActiveSession(range(30), presorted=flag).run(min) for flag in (False, True))
+    assert warm.order == cold.order == list(range(30))
+    assert warm.comparisons < cold.comparisons
+    assert "Only some of the other pairs were checked" in warm.message
 
 
 def test_parallel_judges_may_answer_in_any_order():
-    session, judge, sizes, shown = ActiveSession(ITEMS, judges=8, seed=1), noisy_judge(1), [], []
+    session, judge, sizes, shown = ActiveSession(ITEMS, judges=4, seed=1), noisy_judge(1), [], []
     while questions := session.ask():
         sizes.append(len(questions))
         for question in reversed(questions):
@@ -33,7 +36,7 @@ def test_parallel_judges_may_answer_in_any_order():
             session.tell(question, judge(question.first, question.second))
             shown.append(question.first < question.second)
     assert session.result()[:3] == (sorted(ITEMS), True, sum(sizes))
-    assert min(sizes) >= 6
+    assert min(sizes) >= 3
     assert np.mean(shown) == pytest.approx(0.5, abs=0.1)
 
 
@@ -61,6 +64,39 @@ def test_one_tie_leaves_the_other_items_sorted():
     assert (verdict.order[2:], verdict.certified) == (["c", "d", "e"], False)
 
 
+@pytest.mark.parametrize("upset", ["ac", "bd", "ae"])
+@pytest.mark.parametrize("presorted", [False, True])
+def test_a_cycle_ends_at_the_budget_and_is_named(upset, presorted):
+    def judge(*pair):
+        return max(pair) if set(pair) == set(upset) else min(pair)
+
+    session = ActiveSession(sorted(ITEMS), budget=400, presorted=presorted, seed=0)
+    verdict = session.run(judge)
+    assert (verdict.certified, verdict.comparisons) == (False, 400)
+    assert "preferences are cyclic" in verdict.message
+    cycle = session.cycle()
+    assert len(cycle) > 2
+    assert all(judge(item, cycle[k - 1]) == cycle[k - 1] for k, item in enumerate(cycle))
+
+
+@pytest.mark.parametrize(
+    ("name", "order", "told", "waiting"),
+    [("locating", "ceadb", 14, 2), ("certifying", "abcde", 82, 15), ("certified", "abcde", 161, 0)],
+)
+def test_format_1_opens_whole_and_continues(name, order, told, waiting, tmp_path):
+    stored = Path(__file__).parent / "format_1" / f"{name}.state"
+    session = ActiveSession.load(stored)
+    settings = session.items, session.delta, session.budget, session.judges, session.seed
+    assert settings == (ITEMS, 0.02, 5000, 4, 7)
+    assert session.result()[:3] == (list(order), not waiting, told)
+    assert [question.number for question in session.ask()] == list(range(told, told + waiting))
+
+    session.save(tmp_path / "again")
+    with np.load(stored) as before, np.load(tmp_path / "again") as after:
+        np.testing.assert_equal(dict(after), dict(before))
+    assert session.run(min)[:2] == (sorted(ITEMS), True)
+
+
 @pytest.mark.parametrize("budget", [1, 3, 10, 25])
 def test_a_spent_budget_can_be_raised(budget):
     session = ActiveSession(ITEMS, budget=budget)
@@ -74,6 +110,8 @@ def test_a_bad_answer_is_refused_and_changes_nothing():
     question = session.ask()[0]
     with pytest.raises(InputError, match="winner must be"):
         session.tell(question, "z")
+    with pytest.raises(InputError, match="question from ask"):
+        session.tell(question.first, question.second)
     with pytest.raises(InputError, match="other items"):
         session.tell(question._replace(first="z"), "z")
     session.tell(question, question.first)

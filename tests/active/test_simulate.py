@@ -1,4 +1,4 @@
-"""Whole rankers. Every case has ten items, so each algorithm compiles once."""
+"""Whole rankers. Nearly every case has ten items, so each algorithm compiles once."""
 
 import jax
 import numpy as np
@@ -25,7 +25,7 @@ def row(algorithm, instance=None, trials=4, **options):
         ("iir", "homo", 300, 83_900, 0.05),
         ("iir", "mnl", 300, 67_800, 0.05),
         ("iir", "random", 300, 77_300, 0.05),
-        ("locate-certify", "homo", 200, 4227, 0.08),
+        ("plpac-ampr", "mnl", 200, 22_000, 0.08),
         ("probe-rank", "homo", 200, 61_400, 0.08),
         ("hoeffding-lucb", "homo", 30, 693_000, 0.08),
         ("kl-lucb", "homo", 30, 1_270_000, 0.2),  # the reference rounds its intervals inwards
@@ -37,6 +37,25 @@ def test_counts_match_independent_programs(algorithm, instance, trials, referenc
     assert result.comparisons_mean == pytest.approx(reference, rel=tolerance)
     assert result.error_rate <= 0.01
     assert result.uncertified_rate == 0
+
+
+def test_locate_certify_meets_its_targets_at_twenty_items():
+    result = sr.simulate_active("locate-certify", "homo", 20, 200, progress=False).iloc[0]
+    assert result.comparisons_mean == pytest.approx(9259, rel=0.06)  # with no check for cycles
+    assert result.comparisons_mean < min(205_000 / 20, 2.7 * result.floor)
+    assert (result.error_rate, result.uncertified_rate) == (0, 0)
+
+
+@pytest.mark.parametrize(("n", "reach"), [(N, 2), (N, N - 1), (20, 19), (20, 11)])
+def test_a_cycle_takes_the_default_to_its_budget(n, reach):
+    """The first item loses to the one `reach` places down; at 11, every item does to all those."""
+    distance = np.arange(n)[None] - np.arange(n)[:, None]
+    lead = np.triu(np.where((distance >= reach) & (reach == 11), -0.4, 0.4), 1)
+    lead[0, reach] = -0.4
+    with pytest.warns(UserWarning, match="cyclic"):
+        result = row("locate-certify", matrix=0.5 + lead - lead.T, trials=100, budget=20_000)
+    assert result.uncertified_rate >= 0.98
+    assert result.comparisons_mean >= 0.98 * 20_000
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
@@ -83,7 +102,7 @@ def test_a_cycle_is_named_and_never_counts_as_a_success(algorithm):
     p = STRONG.copy()
     p[0, 2], p[2, 0] = 0.1, 0.9
     with pytest.warns(UserWarning, match="cyclic") as caught:
-        result = row(algorithm, matrix=p, trials=2, budget=100_000)
+        result = row(algorithm, matrix=p, trials=2, budget=50_000)
     assert "item 1 beats 2 beats 3 beats 1" in str(caught[0].message)
     assert result.error_rate + result.uncertified_rate == 1
 
