@@ -1,21 +1,24 @@
-"""Time of `rank` beside a bare SciPy least-squares solve, and of a season from the shell."""
+"""Speed of ranking: each method beside its best peer, a million rows, and the shell."""
 
 import importlib.util
 import os
 import subprocess
 import sys
 import tempfile
-import time
+from functools import cache, partial
 from pathlib import Path
 
+import jax
 import numpy as np
 import pandas as pd
-import scipy.sparse
 from scipy.sparse.linalg import lsqr
 from scipy.stats import kendalltau
 
 import syncrank_jax as sr
 from benchmarks.harness import measure, option_parser, report
+from benchmarks.ranking_peers import PEERS, design_matrix
+
+EQUAL_TAU = 0.01  # how far behind the peer we may be, for the times to be compared
 
 
 def random_games(n: int, games: int, outliers: float = 0.0) -> tuple[pd.DataFrame, np.ndarray]:
@@ -27,67 +30,104 @@ def random_games(n: int, games: int, outliers: float = 0.0) -> tuple[pd.DataFram
     return pd.DataFrame({"item_a": a, "item_b": b, "margin": margin}), truth
 
 
-def speed_row(n: int, games: int, kind: str, with_evalica: bool) -> dict:
+def tau(scores, truth):
+    return kendalltau(scores, truth).statistic
+
+
+@cache
+def timed_peer(peer, n, games):
+    frame, _ = random_games(n, games)
+    columns = (frame[name].to_numpy() for name in frame)
+    return measure(partial(peer, *columns, n), seconds=0.1)
+
+
+def method_row(method, n, games):
+    """`score_items` does a peer's job, arrays to scores. `rank` also checks and tabulates."""
+    frame, truth = random_games(n, games)
+    a, b, margin = (frame[name].to_numpy() for name in frame)
+    win_loss = method == "syncrank"  # its peers see only who won
+
+    def from_arrays():
+        columns = a.astype(np.int32), b.astype(np.int32), margin.astype(np.float32)
+        rows = sr.Comparisons(*columns, np.ones(games, np.float32), n)
+        return jax.device_get(sr.score_items(rows, method, win_loss=win_loss).scores)
+
+    whole = measure(lambda: sr.rank(frame, method, signs=win_loss), seconds=0.1)
+    ours = measure(from_arrays, seconds=0.1)
+    row = {"method": method, "items": n, "rows": games, "rank_first_s": whole.first}
+    row |= {"rank_s": whole.steady, "score_items_s": ours.steady, "tau": tau(ours.result, truth)}
+    peers = [one for one in PEERS[method] if importlib.util.find_spec(one.__name__.split("_")[0])]
+    if peers:
+        best = min(peers, key=lambda peer: timed_peer(peer, n, games).steady)
+        peer = timed_peer(best, n, games)
+        row |= {"peer": best.__name__, "peer_s": peer.steady, "peer_tau": tau(peer.result, truth)}
+        if row["tau"] >= row["peer_tau"] - EQUAL_TAU:
+            row["ratio"] = peer.steady / ours.steady
+    return row
+
+
+def default_row(n, games, kind):
+    """`rank` beside a bare `lsqr`, which does less: a yardstick, not a peer."""
     frame, truth = random_games(n, games, 0.2 if kind == "20% outliers" else 0.0)
     if kind == "wins":
         frame["margin"] = np.sign(frame["margin"])
     a, b, margin = (frame[name].to_numpy() for name in frame)
-    entries = np.repeat([1.0, -1.0], games), (np.tile(np.arange(games), 2), np.append(a, b))
-    design = scipy.sparse.csr_array(entries, shape=(games, n))  # built outside the clock
-    peer, ours = measure(lambda: lsqr(design, margin)[0]), measure(lambda: sr.rank(frame), least=3)
+    design = design_matrix(a, b, n)  # built outside the clock
+    bare, ours = measure(lambda: lsqr(design, margin)[0]), measure(lambda: sr.rank(frame), least=2)
     table = ours.result.table
-    row = {
+    return {
         "items": n,
         "rows": games,
         "data": kind,
         "rank_s": ours.steady,
         "compile_s": ours.compile,
-        "lsqr_s": peer.steady,
-        "times_lsqr": ours.steady / peer.steady,
-        "rank_tau": kendalltau(table["score"], truth[table["item"]]).statistic,
-        "lsqr_tau": kendalltau(peer.result, truth).statistic,
+        "lsqr_s": bare.steady,
+        "times_lsqr": ours.steady / bare.steady,
+        "rank_tau": tau(table["score"], truth[table["item"]]),
+        "lsqr_tau": tau(bare.result, truth),
     }
-    if with_evalica and kind == "wins":
-        import evalica
-
-        winners = [evalica.Winner.X if won else evalica.Winner.Y for won in margin > 0]
-        started = time.perf_counter()
-        scores = evalica.bradley_terry(a.tolist(), b.tolist(), winners).scores
-        row["evalica_s"] = time.perf_counter() - started
-        row["ratio"] = row["evalica_s"] / ours.steady
-        row["evalica_tau"] = kendalltau(scores, truth[scores.index]).statistic
-    return row
 
 
-def shell_rows(sizes: list[tuple[int, int]]) -> list[dict]:
-    """Run the command twice on each file: with an empty compilation cache, and again."""
-    rows = []
-    for n, games in sizes:
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder) / "games.csv"
-            frame = random_games(n, games)[0].round()
-            frame[["item_a", "item_b"]] = "team " + frame[["item_a", "item_b"]].astype(str)
-            frame.to_csv(path, index=False)
-            command = [sys.executable, "-m", "syncrank_jax", "rank", str(path)]
-            environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": folder}
-            row: dict = {"items": n, "rows": games}
-            for run in ("first_s", "again_s"):
-                started = time.perf_counter()
-                subprocess.run(command, env=environment, check=True, capture_output=True)
-                row[run] = time.perf_counter() - started
-            rows.append(row)
-    return rows
+def shell_row(command, n, games):
+    """Run a command with an empty compilation cache, and again."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "games.csv"
+        frame = random_games(n, games)[0].round()
+        frame[["item_a", "item_b"]] = "team " + frame[["item_a", "item_b"]].astype(str)
+        frame.to_csv(path, index=False)
+        line = [sys.executable, "-m", "syncrank_jax", command, str(path)]
+        environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": folder}
+        run = partial(subprocess.run, line, env=environment, check=True, capture_output=True)
+        timing = measure(lambda: run().returncode)
+    row = {"command": command, "items": n, "rows": games}
+    return row | {"cold_s": timing.first, "cached_s": timing.steady}
 
 
-def main() -> None:
-    options = option_parser(__doc__).parse_args()
-    n, games = (20, 380) if options.quick else (10_000, 1_000_000)
-    cases = [(n, games, "margins")]
-    if not options.quick:
-        report("ranking_shell", shell_rows([(20, 380), (n, games)]), options.out)
-        cases += [(n, games, "20% outliers"), (n, games, "wins"), (10 * n, 10 * games, "margins")]
-    with_evalica = importlib.util.find_spec("evalica") is not None
-    report("ranking_speed", [speed_row(*case, with_evalica) for case in cases], options.out)
+def main():
+    million = 10_000, 1_000_000
+    parts = {
+        "methods": (
+            method_row,
+            [(m, *size) for size in [(37, 900), (1700, 230_000)] for m in PEERS],
+        ),
+        "default": (
+            default_row,
+            [(*million, kind) for kind in ("margins", "20% outliers", "wins")]
+            + [(100_000, 10_000_000, "margins")],
+        ),
+        "shell": (shell_row, [("rank", 20, 380), ("compare", 20, 380), ("rank", *million)]),
+    }
+    parser = option_parser(__doc__)
+    parser.add_argument("--part", nargs="+", choices=list(parts), default=list(parts))
+    options = parser.parse_args()
+    if options.quick:
+        parts = {
+            "methods": (method_row, [("least-squares", 20, 380)]),
+            "default": (default_row, [(20, 380, "margins")]),
+        }
+    for name, (row, cases) in parts.items():
+        if name in options.part:
+            report(f"ranking_{name}", [row(*case) for case in cases], options.out)
 
 
 if __name__ == "__main__":

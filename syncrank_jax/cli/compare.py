@@ -28,5 +28,5 @@ def compare(
 
     results = read_results(source(file), **reading)
     tell(results.reading)
-    chosen = USUAL_METHODS if methods is None else methods.split(",")
+    chosen = methods or USUAL_METHODS
     print_table(compare_methods(results, chosen, folds=folds, repeats=repeats, seed=seed), format)

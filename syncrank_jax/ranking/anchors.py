@@ -6,9 +6,11 @@ from dataclasses import replace
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
+from jax import Array
 
 from syncrank_jax.errors import InputError, whole_number
 from syncrank_jax.ranking.comparisons import Comparisons, Scores
+from syncrank_jax.ranking.compilation import compiled
 from syncrank_jax.ranking.methods import DEFAULT, Method
 from syncrank_jax.ranking.refinement import Fit
 from syncrank_jax.ranking.robust import refine
@@ -30,29 +32,30 @@ def anchor_places(anchors: Mapping[Hashable, int], items: pd.Index) -> np.ndarra
 
 
 def fit_anchored(
-    rows: Comparisons, method: Method, free_scores: np.ndarray, places: np.ndarray
+    method: Method, rows: Comparisons, free_scores: np.ndarray, places: np.ndarray
 ) -> Scores | Fit:
-    """Fit again with each anchor held at the score that belongs to its place.
-
-    Anchors with fixed differences are one item whose rows carry offsets, so any solver applies.
-    """
-    settings, count = method.completed(), len(places)
-    ladder, scale = np.sort(free_scores)[::-1], settings.scale
-    if scale == "paper":
-        ladder, scale = (count - 1) / 2 - np.arange(count), float(count - 1)
+    """Fit again with each anchor held at the score that belongs to its place."""
+    method, count = method.completed(), len(places)
+    ladder = np.sort(free_scores)[::-1]
+    if method.scale == "paper":
+        ladder = (count - 1) / 2 - np.arange(count)
+        method = replace(method, scale=float(count - 1))
     pinned = np.pad(places >= 0, (0, rows.n - count))
     held = np.where(pinned, np.pad(ladder[places], (0, rows.n - count)), 0).astype(np.float32)
-    hub = int(pinned.argmax())
-    a, b = rows.ends(jnp.asarray(np.where(pinned, hub, np.arange(rows.n)), jnp.int32))
-    margin = rows.margin - rows.differences(jnp.asarray(held))
-    joined = replace(
-        rows, index_a=a, index_b=b, margin=margin, weight=jnp.where(a != b, rows.weight, 0)
-    )
-    scores, converged = synchronise(joined, solver=settings.solver, scale=scale)
+    return compiled(_fit_around, rows)(method, rows, pinned, held)
+
+
+def _fit_around(method: Method, rows: Comparisons, pinned: Array, held: Array) -> Scores | Fit:
+    """Anchors with fixed differences are one item whose rows carry offsets, for any solver."""
+    hub = pinned.argmax().astype(jnp.int32)
+    a, b = rows.ends(jnp.where(pinned, hub, jnp.arange(rows.n, dtype=jnp.int32)))
+    margin, weight = rows.margin - rows.differences(held), jnp.where(a != b, rows.weight, 0)
+    joined = rows.with_rows(index_a=a, index_b=b, margin=margin, weight=weight)
+    scores, converged = synchronise(joined, solver=method.solver, scale=method.scale)
     scores = jnp.where(pinned, held, jnp.where(rows.degrees() > 0, scores - scores[hub], 0))
     if method.name != DEFAULT:
-        return Scores(scores, converged | pinned[:count].all())
-    return refine(rows, scores, win_loss=method.win_loss, pinned=jnp.asarray(pinned))
+        return Scores(scores, converged)
+    return refine(rows, scores, win_loss=method.win_loss, pinned=pinned)
 
 
 def with_anchors_placed(order: np.ndarray, places: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from syncrank_jax.errors import ConvergenceWarning, InputError, whole_number
+from syncrank_jax.ranking.compilation import compiled
 from syncrank_jax.ranking.fitting import Options, fit_group
 from syncrank_jax.ranking.groups import Group, groups
 from syncrank_jax.ranking.methods import DEFAULT, Method
@@ -139,7 +140,8 @@ def _most_consistent(results: Results, size: int) -> Results:
     count = len(results.items)
     size = whole_number("subset", size, 2, count)
     whole = Group(np.arange(count), results)
-    kept = consistent_subset(whole.comparisons(), size, win_loss=whole.suited(Method()).win_loss)
+    rows = whole.comparisons()
+    kept = compiled(consistent_subset, rows)(whole.suited(Method()), rows, size)
     return results.among(np.asarray(kept)[:count])
 
 

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from syncrank_jax.ranking.comparisons import Comparisons, Scores, centred, quantile, ratio
-from syncrank_jax.ranking.laplacian import fit_margins
+from syncrank_jax.ranking.laplacian import fit_margins, solve_laplacian
 from syncrank_jax.ranking.logistic import fit_logistic, logistic_start
 from syncrank_jax.ranking.refinement import Fit, Prior
 from syncrank_jax.ranking.synchronise import margin_unit
@@ -13,9 +13,14 @@ from syncrank_jax.sync.eigenvector import leading_eigenvector
 from syncrank_jax.sync.operators import MatrixFree, Sparse
 
 
+def _largest(rows: Comparisons) -> Array:
+    """A unit for the margins, whose own squares could overflow."""
+    return jnp.where((largest := jnp.max(rows.sizes())) > 0, largest, 1)
+
+
 def least_squares(rows: Comparisons) -> Scores:
     """Minimise the weighted squared error of the margins."""
-    unit = margin_unit(rows)  # squares of the margins themselves could overflow
+    unit = _largest(rows)
     scaled = rows.with_rows(margin=rows.margin / unit)
     scores, converged = fit_margins(scaled, rows.degrees(), ridge=0.0, tol=1e-5)
     return Scores(scores * unit, converged)
@@ -26,15 +31,23 @@ def huber(rows: Comparisons) -> Scores:
     unit = margin_unit(rows)
     margin = rows.margin / unit
 
-    def reweight(_: Array, last: Scores) -> Scores:
-        residuals = margin - rows.differences(last.scores)
+    def reweight(state: tuple[Scores, Array, Array]) -> tuple[Scores, Array, Array]:
+        (scores, _), _, count = state
+        residuals = margin - rows.differences(scores)
         limit = jnp.maximum(1.345 * 1.4826 * quantile(jnp.abs(residuals), rows.weight, 0.5), 1e-3)
-        weight = rows.weight * limit / jnp.maximum(jnp.abs(residuals), limit)
-        trusted = rows.with_rows(margin=margin, weight=weight)
-        return fit_margins(trusted, trusted.degrees(), ridge=0.1, tol=1e-4)
+        trusted = rows.with_rows(
+            weight=rows.weight * limit / jnp.maximum(jnp.abs(residuals), limit)
+        )
+        gradient = rows.net(trusted.weight * residuals) - ridge * scores
+        inverse = 1 / (trusted.degrees() + ridge)
+        step, solved = solve_laplacian(trusted, gradient, ridge, inverse, tol=0.03)
+        is_moving = jnp.sum(step**2) > 1e-6 * jnp.sum(scores**2)
+        return Scores(scores + step, solved), is_moving, count + 1
 
-    start = Scores(jnp.zeros(rows.n, margin.dtype), jnp.bool_(False))
-    scores, converged = lax.fori_loop(0, 25, reweight, start)
+    ridge = jnp.full(rows.n, 0.1, margin.dtype)
+    start = Scores(jnp.zeros_like(ridge), jnp.bool_(False)), jnp.bool_(True), jnp.int32(0)
+    scores, converged = lax.while_loop(lambda state: state[1] & (state[2] < 25), reweight, start)[0]
+    scores = centred(scores, rows.degrees() > 0)
     return Scores(scores * unit, converged)
 
 
@@ -114,7 +127,7 @@ def _serial_product(parameters: tuple[Comparisons, Array, Array], x: Array) -> A
 def svd_rank(rows: Comparisons, *, normalised: bool = False) -> Scores:
     """Read the scores from the top two singular vectors of the matrix of net margins."""
     pairs = rows.by_pair()
-    net = pairs.margin / margin_unit(pairs) * pairs.weight
+    net = pairs.margin / _largest(pairs) * pairs.weight
     present = pairs.degrees() > 0
     ones = present.astype(net.dtype)
     root = jnp.sqrt(pairs.collect(jnp.abs(net), jnp.abs(net))) if normalised else ones

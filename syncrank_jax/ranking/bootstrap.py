@@ -1,12 +1,11 @@
 """Intervals for scores and ranks, from refitting under random positive weights."""
 
-from functools import partial
-
 import jax
 import numpy as np
 from jax import Array, lax
 
 from syncrank_jax.ranking.comparisons import Comparisons, Scores
+from syncrank_jax.ranking.compilation import compiled
 from syncrank_jax.ranking.methods import DEFAULT, Method
 from syncrank_jax.ranking.refinement import Fit
 from syncrank_jax.ranking.robust import refit
@@ -25,10 +24,10 @@ def resampled_scores(
     random, weight = np.random.default_rng(seed), np.asarray(rows.weight)
     batches = -(-resamples * weight.size // _BATCH_WEIGHTS)
     batch = -(-resamples // batches)
-    parts = []
+    parts, refit_batch = [], compiled(_refit_batch, rows, often=True)
     for _ in range(-(-resamples // batch)):
         weights = random.standard_gamma(weight, (batch, weight.size), np.float32)
-        parts.append(jax.device_get(_refit_batch(rows, weights + 1e-6 * weight, fit, method)))
+        parts.append(jax.device_get(refit_batch(method, rows, weights + 1e-6 * weight, fit)))
     scores = np.concatenate([part.scores for part in parts])[:resamples, :count]
 
     # Reweighting a few games, or games that agree, hardly moves a score. Add what it misses.
@@ -36,15 +35,14 @@ def resampled_scores(
     if isinstance(fit, Fit):
         least = np.asarray(fit.standard_errors, float)[:count] ** 2
     else:
-        games = np.asarray(rows.degrees(), float)[:count]
+        games = np.bincount(np.append(rows.index_a, rows.index_b), np.tile(weight, 2))[:count]
         least = np.sum(variance * games**2) / np.maximum(np.sum(games) * games, 1e-30)
     missing = np.sqrt(np.maximum(least - variance, 0))
     scores = scores + missing * random.standard_normal(scores.shape)
     return scores, all(np.all(part.converged) for part in parts)
 
 
-@partial(jax.jit, static_argnames="method")
-def _refit_batch(rows: Comparisons, weights: Array, fit: Scores | Fit, method: Method) -> Scores:
+def _refit_batch(method: Method, rows: Comparisons, weights: Array, fit: Scores | Fit) -> Scores:
     degrees = rows.degrees()
 
     def one(weight: Array) -> Scores:

@@ -14,7 +14,8 @@ from syncrank_jax.ranking.anchors import (
     with_anchors_placed,
 )
 from syncrank_jax.ranking.bootstrap import interval_columns, resampled_scores
-from syncrank_jax.ranking.comparisons import Comparisons, Scores
+from syncrank_jax.ranking.comparisons import Scores
+from syncrank_jax.ranking.compilation import compiled
 from syncrank_jax.ranking.groups import Group
 from syncrank_jax.ranking.methods import DEFAULT, Method
 from syncrank_jax.ranking.refinement import Fit
@@ -51,29 +52,13 @@ class FittedGroup:
     converged: bool
 
 
-# A season takes milliseconds to fit and seconds to compile, so its program is left unoptimised.
-_QUICK_COMPILE = {
-    "xla_backend_optimization_level": 0,
-    "xla_disable_hlo_passes": "tree_reduction_rewriter",  # it makes several kernels of each sum
-    **({"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}),
-}
-_MOST_ROWS_UNOPTIMISED = 1 << 14
-_optimised = jax.jit(Method.__call__, static_argnums=0)
-_unoptimised = jax.jit(Method.__call__, static_argnums=0, compiler_options=_QUICK_COMPILE)
-
-
-def _run(rows: Comparisons, method: Method, often: bool = False) -> Scores | Fit:
-    is_small = rows.margin.size <= _MOST_ROWS_UNOPTIMISED and jax.default_backend() == "cpu"
-    return (_unoptimised if is_small and not often else _optimised)(method, rows)
-
-
 def fit_group(group: Group, options: Options) -> FittedGroup:
     count, method = len(group.members), group.suited(options.method)
     rows = group.comparisons(options.home_advantage, pad_items=not method.is_quadratic)
-    fit = jax.device_get(_run(rows, method, often=group.is_speck))
+    fit = jax.device_get(compiled(Method.__call__, rows, often=group.is_speck)(method, rows))
     places = anchor_places(options.anchors, group.results.items)
     if is_anchored := places.max() >= 0:
-        fit = jax.device_get(fit_anchored(rows, method, fit.scores[:count], places))
+        fit = jax.device_get(fit_anchored(method, rows, fit.scores[:count], places))
     scores, converged = _significant(fit.scores[:count]), bool(fit.converged)
 
     order = np.argsort(-scores, kind="stable")  # the items are sorted, so ties go by name

@@ -1,42 +1,63 @@
 """Weighted least squares on the comparison graph, by conjugate gradients."""
 
+from dataclasses import dataclass
+
+import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from syncrank_jax.ranking.comparisons import Comparisons, Scores, centred, ratio
+from syncrank_jax.sync.conjugate_gradients import _Descent
+from syncrank_jax.sync.iteration import Progress, iterate
+from syncrank_jax.sync.operators import Memory, Operator
+from syncrank_jax.sync.planes import Planes
+
+_MOST_STEPS = 20_000  # a chain needs about n, and a well-mixed graph about ten
 
 
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class _ScaledLaplacian(Operator):
+    """S (L + diag(ridge)) S for a diagonal S. Its vectors are real: their `im` is a scalar 0."""
+
+    rows: Comparisons
+    ridge: Array
+    scale: Array
+
+    @property
+    def n(self) -> int:
+        return self.rows.n
+
+    @property
+    def real_dtype(self) -> jnp.dtype:
+        return self.scale.dtype
+
+    def apply(self, x: Planes, memory: Memory) -> tuple[Planes, Memory]:
+        scores, rows = self.scale * x.re, self.rows
+        image = rows.net(rows.weight * rows.differences(scores)) + self.ridge * scores
+        return Planes(self.scale * image, x.im), memory
+
+
+@jax.jit
 def solve_laplacian(
     rows: Comparisons,
     rhs: Array,
-    ridge: Array | float,
+    ridge: Array,
     inverse_diagonal: Array,
-    *,
     tol: float,
-    max_iter: int,
+    max_iter: int = _MOST_STEPS,
 ) -> Scores:
     """Solve (L + diag(ridge)) x = rhs, where L is the Laplacian of the rows' weights.
 
     `inverse_diagonal` is the preconditioner. Where it is 0, x stays 0 and the equation is dropped.
     """
-
-    def step(state: tuple) -> tuple:
-        x, residual, direction, size, count = state
-        image = rows.net(rows.weight * rows.differences(direction)) + ridge * direction
-        length = ratio(size, jnp.sum(direction * image))
-        residual = residual - length * image
-        new_size = jnp.sum(inverse_diagonal * residual**2)
-        turned = inverse_diagonal * residual + new_size / size * direction
-        return x + length * direction, residual, turned, new_size, count + 1
-
-    size = jnp.sum(inverse_diagonal * rhs**2)
-    goal = tol**2 * size
-    x, _, _, size, _ = lax.while_loop(
-        lambda state: (state[3] > goal) & (state[4] < max_iter),
-        step,
-        (jnp.zeros_like(rhs), rhs, inverse_diagonal * rhs, size, jnp.int32(0)),
-    )
-    return Scores(x, size <= goal)
+    scale, zero = jnp.sqrt(inverse_diagonal), jnp.zeros((), rhs.dtype)
+    length = jnp.linalg.norm(scale * rhs)
+    b = Planes(ratio(scale * rhs, length), zero)
+    progress = Progress.start(b, tol, max_iter).advance(jnp.sign(length), zero + 1)
+    start = _Descent(b * 0.0, b, b, zero, progress)
+    end, _ = iterate(_ScaledLaplacian(rows, ridge, scale), start, ())
+    return Scores(end.x.re * scale * length, end.progress.converged)
 
 
 def fit_margins(rows: Comparisons, degrees: Array, *, ridge: float, tol: float) -> Scores:
@@ -44,6 +65,5 @@ def fit_margins(rows: Comparisons, degrees: Array, *, ridge: float, tol: float) 
     present = degrees > 0
     rhs = centred(rows.net(rows.weight * rows.margin), present)  # rounding leaves a mean behind
     inverse = jnp.where(present, 1 / (degrees + ridge), 0)
-    # A chain needs about n steps, and a well-mixed graph about ten.
-    x, converged = solve_laplacian(rows, rhs, ridge, inverse, tol=tol, max_iter=20_000)
+    x, converged = solve_laplacian(rows, rhs, jnp.full_like(rhs, ridge), inverse, tol=tol)
     return Scores(centred(x, present), converged)

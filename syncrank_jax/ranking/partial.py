@@ -1,27 +1,24 @@
 """A partial ranking: the items, of a given number, whose results agree best among themselves."""
 
-from functools import partial
-
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from syncrank_jax.ranking.baselines import springrank
 from syncrank_jax.ranking.comparisons import Comparisons, ratio
+from syncrank_jax.ranking.methods import Method
 from syncrank_jax.ranking.synchronise import embed, margin_unit
 from syncrank_jax.sync.eigenvector import leading_eigenvector
 
 _ROUNDS = 40
 
 
-@partial(jax.jit, static_argnames="win_loss")
-def consistent_subset(rows: Comparisons, size: Array | int, *, win_loss: bool = False) -> Array:
+def consistent_subset(method: Method, rows: Comparisons, size: Array | int) -> Array:
     """Return a mask of `size` items whose margins among themselves fit one ranking well.
 
     This is the power method, keeping only the `size` strongest entries at each step.
     """
     present = rows.degrees() > 0
-    if win_loss:
+    if method.win_loss:
         return _without_upsets(rows, present, size)
     # At this scale, margins drawn at random spread evenly round the circle and cancel.
     matrix = embed(rows, margin_unit(rows) / 0.95)

@@ -118,8 +118,9 @@ def _table(results: Results, fitted: list[FittedGroup]) -> pd.DataFrame:
         "component": np.repeat(np.arange(1, len(fitted) + 1), sizes),
     }
     records = {name: counts[members] for name, counts in _records(results).items()}
-    table = pd.DataFrame(leading | columns | records)
-    return table.sort_values(["component", "rank"], ignore_index=True)
+    order = np.lexsort((leading["rank"], leading["component"]))
+    table = {name: column[order] for name, column in (leading | columns | records).items()}
+    return pd.DataFrame(table, copy=False)
 
 
 def _records(results: Results) -> dict[str, np.ndarray]:

@@ -1,6 +1,7 @@
 """Which method suits these results: upsets, and accuracy on games that were held out."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +19,7 @@ from syncrank_jax.ranking.upsets import count_upsets, net_winners
 
 # Superiority scores take n x n memory and have not been seen to win, so they run on request.
 USUAL_METHODS = tuple(name for name in METHODS if name != "syncrank-superiority")
+_MOST_ROWS_IN_THREADS = 1_000_000
 
 
 def compare_methods(
@@ -39,7 +41,9 @@ def compare_methods(
     >>> sr.compare_methods(games, ["least-squares"])[["upsets", "accuracy"]].values.tolist()
     [[0.0, 1.0]]
     """
-    chosen = [Method.checked(name) for name in ([methods] if isinstance(methods, str) else methods)]
+    chosen = dict.fromkeys(
+        map(Method.checked, methods.split(",") if isinstance(methods, str) else methods)
+    )
     if not chosen:
         raise InputError(f"Name at least one method from: {', '.join(METHODS)}.")
     folds = whole_number("folds", folds, 2, 1000)
@@ -50,8 +54,9 @@ def compare_methods(
     decisive = results.weight[results.margin != 0].sum()
     if not decisive:
         raise InputError("Every game is a draw, so there is no winner to predict.")
-    rows = []
-    for method in chosen:
+    games = decisive / min(results.weight.mean(), 1)
+
+    def judged(method: Method) -> dict[str, Any]:
         scores, converged = item_scores(results, method)
         right = 0.0
         for training, held_out in splits(results, folds, repeats, seed):
@@ -59,18 +64,18 @@ def compare_methods(
             right += games_called(held_out, trained)
             converged &= settled
         upsets, accuracy = count_upsets(winners, scores), min(right / (repeats * decisive), 1)
-        games = decisive / min(results.weight.mean(), 1)
-        rows.append(
-            {
-                "method": method.name,
-                "accuracy": accuracy,
-                "accuracy_se": (accuracy * (1 - accuracy) / games) ** 0.5,
-                "upsets": upsets,
-                "upset_share": upsets / max(winners.nnz // 2, 1),
-                "converged": converged,
-            }
-        )
-    table = pd.DataFrame(rows)
+        return {
+            "method": method.name,
+            "accuracy": accuracy,
+            "accuracy_se": (accuracy * (1 - accuracy) / games) ** 0.5,
+            "upsets": upsets,
+            "upset_share": upsets / max(winners.nnz // 2, 1),
+            "converged": converged,
+        }
+
+    # One method compiles while another is traced. Large inputs would only multiply the memory.
+    with ThreadPoolExecutor(3 if len(results.margin) <= _MOST_ROWS_IN_THREADS else 1) as pool:
+        table = pd.DataFrame(list(pool.map(judged, chosen)))
     return table.sort_values("accuracy", ascending=False, kind="stable", ignore_index=True)
 
 

@@ -1,6 +1,16 @@
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
+
+from syncrank_jax.cli.main import app
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Run a command in this process, where the compiled programs already are."""
+    monkeypatch.chdir(tmp_path)
+    return lambda line: CliRunner().invoke(app, line.split(), catch_exceptions=False).stdout
 
 
 @pytest.fixture

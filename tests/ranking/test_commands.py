@@ -15,16 +15,13 @@ from syncrank_jax.cli.rank import METHOD_NAMES
 GAMES = "item_a,item_b,margin\nNA,007,2\n007,=1+1,1\nNA,=1+1,4\n$x^$,NA,-9\n"
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch):
-    """Run a command in this process, where the compiled programs already are."""
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(autouse=True)
+def games(tmp_path):
     (tmp_path / "games.csv").write_text(GAMES)
-    return lambda line: CliRunner().invoke(app, line.split(), catch_exceptions=False).stdout
 
 
-def test_standard_input_to_json(syncrank):
-    done = syncrank("rank", "-", "--format", "json", stdin=GAMES)
+def test_standard_input_to_json():
+    done = CliRunner().invoke(app, "rank - --format json", input=GAMES, catch_exceptions=False)
     assert [row["item"] for row in json.loads(done.stdout)] == ["NA", "007", "=1+1", "$x^$"]
     assert "margin = 'margin'" in done.stderr
 

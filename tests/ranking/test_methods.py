@@ -145,6 +145,20 @@ def test_the_cut_leaves_the_fewest_upsets_of_any_rotation(seed):
     assert (found[7:] == 0).all()
 
 
+@given(st.integers(0, 10**6))
+def test_merging_by_pair_is_a_group_by(seed):
+    random = np.random.default_rng(seed)
+    a, b, margin, weight = random.integers(1, [[N], [N], [9], [4]], (4, 300))
+    rows = sr.Comparisons(a, b, np.float32(margin), np.float32(weight), n=N)
+    pairs = jax.device_get(jax.jit(sr.Comparisons.by_pair)(rows))
+    given = {"item_a": np.minimum(a, b), "item_b": np.maximum(a, b)}
+    found = {"item_a": pairs.index_a, "item_b": pairs.index_b}
+    assert np.count_nonzero(pairs.weight) == np.count_nonzero(summed(given, 1))
+    assert (summed(found, pairs.weight) == summed(given, weight)).all()
+    totals = summed(given, weight * np.where(a <= b, margin, -margin))
+    np.testing.assert_allclose(summed(found, pairs.weight * pairs.margin), totals, atol=1e-4)
+
+
 def test_the_default_batches_ignores_padding_and_keeps_its_dtype(league, scores):
     frames = [league(games=games, outliers=0.2, seed=games)[0] for games in (300, 400)]
     padded = [

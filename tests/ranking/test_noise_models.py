@@ -45,9 +45,9 @@ def test_a_sweep_reproduces_the_known_accuracy_of_least_squares():
     assert table["exact_mean"].tolist() == [1, 0, 0]
 
 
-def test_the_default_is_exact_where_half_the_margins_are_outliers(syncrank, tmp_path):
+def test_the_default_is_exact_where_half_the_margins_are_outliers(run, tmp_path):
     line = "sweep --model ero --n 60 --eta 0.5 --trials 20 --format csv --no-progress --out run"
-    header, row = syncrank(*line.split()).stdout.split()
+    header, row = run(line).split()
     assert float(dict(zip(header.split(","), row.split(","), strict=True))["exact_mean"]) > 0.9
     assert (tmp_path / "run" / "tau_curves.png").exists()
 

@@ -139,6 +139,7 @@ def test_frames_arrays_and_matrices_agree():
         pd.DataFrame(columns).astype({"item_a": "category", "item_b": "Int64"}),
         (np.array(a), jnp.array(b), margin),
         list(zip(a, b, margin, strict=True)),
+        zip(a, b, margin, strict=True),
         upper,
         (upper - upper.T).toarray(),
     ):

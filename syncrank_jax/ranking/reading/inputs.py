@@ -1,7 +1,7 @@
 """One door for every kind of input."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -57,7 +57,7 @@ def read_results(
     elif getattr(data, "ndim", 0) == 2 and data.shape[0] == data.shape[1] and _is_real(data):
         return matrix_results(np.asarray(data))
     else:
-        data = _frame(data)
+        data = _frame(list(data) if isinstance(data, Iterator) else data)
     cells = data.set_axis(range(data.shape[1]), axis=1).reset_index(drop=True)
     return sheet_results(Sheet(cells, list(data.columns), "a table"), named, decimal, a_wins)
 
