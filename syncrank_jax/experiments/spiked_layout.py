@@ -48,8 +48,8 @@ class Layout(NamedTuple):
             return Arrangement(PanelNoise if picks_kernels and repays else StoredNoise, 1, 0)
         if n > _LARGEST_TRIPLED_N:
             return Arrangement(StoredNoise, self.width, 0)
-        # Enough for most trials under pure noise; the few that need more go on uncompressed.
-        depth = min(4 * round(1.5 * n ** (1 / 3)), 64)
+        # What a typical level needs under pure noise. Those that need more go on uncompressed.
+        depth = min(2 * round(2.5 * n ** (1 / 3)), 64)
         compresses = len(products) > self.width and n >= self.compress_from_n
         return Arrangement(SharedNoise, self.width, depth if compresses else 0)
 
@@ -57,7 +57,7 @@ class Layout(NamedTuple):
 # A CPU takes one trial at a time, so it can refill lanes: one SIMD register of them. An accelerator
 # runs many trials in step, and all wait for the slowest, so it keeps easy and hard apart.
 LAYOUTS = {
-    "cpu": Layout(128, 8, compress_from_n=160, defers_sdp=False, is_cpu=True),
+    "cpu": Layout(128, 8, compress_from_n=128, defers_sdp=False, is_cpu=True),
     "accelerator": Layout(16, 16, compress_from_n=math.inf, defers_sdp=True, is_cpu=False),
 }
 

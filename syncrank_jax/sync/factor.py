@@ -94,7 +94,7 @@ class FactorAscent(NamedTuple):
         refused = ~progress.is_first & (jnp.sum(old.weights - new.weights - rounding) > 0)
         point = choose(refused, old, new)
         stiffness, progress = point.measured(progress)
-        move, momentum = self.momentum.advance(point.gradient, stiffness, refused)
+        move, momentum = self.momentum.advance(new.gradient, point.gradient, stiffness, refused)
         return FactorAscent(point, unit_rows(point.factor + move), momentum, progress)
 
 

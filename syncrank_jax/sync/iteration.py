@@ -16,7 +16,7 @@ DEFAULT_MAX_ITER = 10_000
 
 # An accelerator waits for the host at every convergence test, so it tests less often.
 STEPS_PER_TEST = {"cpu": 1, "gpu": 4, "tpu": 4}
-_STEPS_PER_TURN = 10
+_STEPS_PER_TURN = 20
 
 # XLA's CPU back end sums in a tree, through memory. Plain vectorised sums are ten times faster,
 # and as accurate until vectors grow long.

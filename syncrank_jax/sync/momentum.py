@@ -5,16 +5,18 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-# A step's best length is about twice the secant estimate. Going part of the way keeps the
-# extrapolation below one step, where errors in it die out, and seldom overshoots.
+# A step's best length is about twice the secant estimate. Going part of the way keeps the peak
+# near the step's end, where errors in its gradient die out, and seldom overshoots.
 _BOLDNESS = 1.25
+_FURTHEST_PEAK = 2  # in steps; beyond it, the gradient there is not trusted
 
 
 class Momentum(NamedTuple):
     """The last step of an ascent on real arrays, and the gradient where it began.
 
-    The gradients at the two ends of a step tell, at no further product, where along it the
-    objective peaks and what the gradient is there. The next step begins at that peak.
+    Each move is that of L-BFGS with this one pair. The gradients at the two ends of a step also
+    tell, at no further product, where along it the objective peaks and what the gradient is there.
+    Measuring the next step from that peak makes the steps conjugate.
     """
 
     step: Array
@@ -26,41 +28,24 @@ class Momentum(NamedTuple):
         return Momentum(jnp.zeros_like(like), jnp.zeros_like(like), jnp.ones((), like.dtype))
 
     def advance(
-        self, gradient: Array, stiffness: Array, refused: Array
+        self, found: Array, gradient: Array, stiffness: Array, refused: Array
     ) -> tuple[Array, "Momentum"]:
-        """The next move from the point with this `gradient`, and the momentum after it.
+        """The next move from the best point, which has this `gradient`, and the momentum after it.
 
-        That point is the end of the last move, unless it was `refused`. Then, and where the last
-        step shows no curvature, the ascent starts afresh with `gradient / stiffness`.
+        The last step ended at a point with the gradient `found`, which is the best unless it was
+        `refused`. Where that step shows no curvature, the move is `gradient / stiffness`.
         """
-        damping = jnp.where(refused, self.damping / 2, 1)
-        change, softness = self.gradient - gradient, 1 / stiffness
+        change, softness = self.gradient - found, 1 / stiffness
         curvature = jnp.sum(self.step * change)
         change_squared = jnp.sum(change * change * softness)
-        usable = (curvature > 0) & (change_squared > 0) & ~refused
+        usable = (curvature > 0) & (change_squared > 0)
 
-        to_peak = jnp.where(usable, jnp.clip(jnp.sum(self.step * gradient) / curvature, -1, 1), 0)
-        length = jnp.where(usable, _BOLDNESS * curvature / change_squared, damping)
+        to_peak = jnp.where(usable, jnp.sum(self.step * gradient) / curvature, 0)
+        length = jnp.where(usable, _BOLDNESS * curvature / change_squared, 1)
         overlap = jnp.sum(gradient * change * softness) / change_squared
-        carried = jnp.where(usable, _BOLDNESS * (to_peak - overlap), 0)
-        at_peak = gradient - to_peak * change
-        step = length * softness * at_peak + carried * self.step
-        return step + to_peak * self.step, Momentum(step, at_peak, damping)
+        carried = jnp.where(usable, to_peak + _BOLDNESS * (to_peak - overlap), 0)
+        damping = jnp.where(refused, self.damping / 2, 1)
+        move = damping * (length * softness * (gradient - to_peak * change) + carried * self.step)
 
-
-def secant_step(gradient: Array, stiffness: Array, last_step: Array, change: Array) -> Array:
-    """An ascent step fitted to the last one (L-BFGS with one pair), on real arrays.
-
-    `gradient / stiffness` is the plain step, and `change` is how much the gradient fell over
-    `last_step`. Where that shows no curvature, the plain step is returned.
-    """
-    curvature = jnp.sum(last_step * change)
-    soft_change = change / stiffness
-    change_squared = jnp.sum(change * soft_change)
-    usable = (curvature > 0) & (change_squared > 0)
-    inverse_curvature = jnp.where(usable, 1 / curvature, 0)
-    length = jnp.where(usable, curvature / change_squared, 1)
-    along = inverse_curvature * jnp.sum(last_step * gradient)
-    overlap = length * (jnp.sum(gradient * soft_change) - along * change_squared)
-    momentum = along - inverse_curvature * overlap
-    return length * (gradient / stiffness - along * soft_change) + momentum * last_step
+        to_peak = jnp.where(refused | (jnp.abs(to_peak) > _FURTHEST_PEAK), 0, to_peak)
+        return move, Momentum(move - to_peak * self.step, gradient - to_peak * change, damping)

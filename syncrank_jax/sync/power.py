@@ -92,7 +92,7 @@ class MomentumAscent(NamedTuple):
         refused = ~progress.is_first & self.point.is_higher_than(pull)
         point, progress = self.point.move(refused, query, pull, progress)
         stiffness = jnp.maximum(jnp.sqrt(point.pull.re**2 + point.pull.im**2), _LEAST_STIFFNESS)
-        turn, momentum = self.momentum.advance(point.pull.im, stiffness, refused)
+        turn, momentum = self.momentum.advance(pull.im, point.pull.im, stiffness, refused)
         return MomentumAscent(point, turn, momentum, progress)
 
     def result(self, trace: Array | float = 0.0) -> Phases:

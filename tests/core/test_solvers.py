@@ -132,6 +132,13 @@ def test_momentum_saves_most_steps_under_heavy_noise():
     assert sr.gpm(matrix).iterations < sr.gpm(matrix, momentum=False).iterations / 2
 
 
+def test_momentum_never_stalls_where_conjugate_directions_run_out():
+    matrices = np.stack([spiked(1.5, seed, n=3) for seed in range(5000)])
+    solutions = jax.jit(jax.vmap(sr.gpm))(matrices)
+    assert_converged(solutions)
+    assert solutions.iterations.max() < 300
+
+
 def test_momentum_settles_a_path_in_about_as_many_steps_as_it_has_items():
     # So do conjugate gradients on its Laplacian. The plain step needs their square.
     start = np.exp(0.3j * np.random.default_rng(0).standard_normal(N))
