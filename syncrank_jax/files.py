@@ -2,9 +2,14 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
+
+from syncrank_jax.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @contextmanager
@@ -24,3 +29,23 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             f"Cannot write {path}: {error.strerror or error}. What was stored before is safe; "
             "mend this and run the same command again to resume.",
         ) from error
+
+
+def store_text(path: Path, text: str) -> None:
+    with replacing(path) as file:
+        file.write(text.encode())
+
+
+def store_table(path: Path, table: "pd.DataFrame") -> None:
+    """As CSV, for tables that hold none of the user's own text."""
+    store_text(path, table.to_csv(index=False))
+
+
+def sole_writer(lock: Path, refusal: str) -> AbstractContextManager[object]:
+    """Take the `lock` file until the context ends, or refuse if another run has it."""
+    from filelock import FileLock, Timeout  # slow to load
+
+    try:
+        return FileLock(lock).acquire(blocking=False)
+    except Timeout:
+        raise InputError(refusal) from None

@@ -1,4 +1,4 @@
-"""Joining, and leaving, a job of several processes."""
+"""Starting and stopping a long run, in one process or several."""
 
 import os
 import sys
@@ -8,6 +8,16 @@ from contextlib import contextmanager
 from syncrank_jax.errors import InputError
 
 _SECONDS_WITHOUT_HEARTBEAT = 30
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    """Tell a user who interrupts that nothing stored is lost."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        print("Interrupted. Run the same command again to resume.", file=sys.stderr)
+        raise
 
 
 @contextmanager

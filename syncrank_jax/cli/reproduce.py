@@ -1,11 +1,13 @@
 """`syncrank reproduce`: every experiment of both papers, with a verdict on each claim."""
 
-import sys
 from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from syncrank_jax.cli.launch import resumable
+from syncrank_jax.files import store_text
 
 
 def reproduce(
@@ -27,13 +29,9 @@ def reproduce(
     from syncrank_jax.experiments.papers.store import open_store
     from syncrank_jax.plots.papers import FIGURES
 
-    with open_store(out, QUICK if quick else FULL, seed) as store:
-        try:
-            tables = run_experiments(store)
-        except KeyboardInterrupt:
-            print("Interrupted. Run the same command again to resume.", file=sys.stderr)
-            raise
-        store.write("report.md", report(tables, store.plan, seed))
+    with resumable(), open_store(out, QUICK if quick else FULL, seed) as store:
+        tables = run_experiments(store)
+        store_text(store.path / "report.md", report(tables, store.plan, seed))
         for name, table in tables.items():
             FIGURES[name](table, store.path / name)
     verdicts = Counter(claim.verdict for claims in all_claims(tables).values() for claim in claims)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -33,7 +35,7 @@ def plot(
     metric: Annotated[str, typer.Option(help="tau, exact, overlap or any other.")] = "tau",
 ) -> None:
     """Draw the figures of a sweep's folder again."""
-    draw_figures(folder, metric)
+    draw_figures(_load(folder), folder, metric)
 
 
 def print_sweep(table: pd.DataFrame, format: Format) -> None:
@@ -43,23 +45,26 @@ def print_sweep(table: pd.DataFrame, format: Format) -> None:
     print_table(table, format)
 
 
-def draw_figures(folder: Path, metric: str = "tau") -> None:
-    from syncrank_jax.plots.sweep import plot_sweep
+def draw_figures(table: pd.DataFrame, folder: Path, metric: str = "tau") -> None:
+    from syncrank_jax.plots.sweep import plot_curves, plot_heat_map, spans_a_plane
     from syncrank_jax.plots.tightness import plot_tightness
 
-    table = _load(folder)
-    paths = plot_sweep(table, folder.expanduser(), metric)
+    plots: dict[str, Callable[..., None]] = {
+        f"{metric}_curves": partial(plot_curves, metric=metric)
+    }
+    if spans_a_plane(table):
+        plots[f"{metric}_heatmap"] = partial(plot_heat_map, metric=metric)
     if "tight_mean" in table:
-        plot_tightness(table, folder.expanduser() / "tightness")
-        paths.append(folder.expanduser() / "tightness.png")
-    for path in paths:
-        print(f"Wrote {path}", file=sys.stderr)
+        plots["tightness"] = plot_tightness
+    for name, draw in plots.items():
+        draw(table, folder.expanduser() / name)
+        print(f"Wrote {folder / name}.png", file=sys.stderr)
 
 
 def _load(folder: Path, per_trial: bool = False) -> pd.DataFrame:
     from syncrank_jax.experiments.folder import load_sweep
 
-    table = load_sweep(folder.expanduser(), per_trial=per_trial)
+    table = load_sweep(folder, per_trial=per_trial)
     if missing := table.attrs["missing_trials"]:
         print(f"This sweep is unfinished: {missing:,} trials are missing.", file=sys.stderr)
     return table

@@ -1,13 +1,14 @@
 """`syncrank sweep`: run a Monte Carlo grid."""
 
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from syncrank_jax.cli.arguments import parse_numbers, plain_option
-from syncrank_jax.cli.launch import joined_job
+from syncrank_jax.cli.launch import joined_job, resumable
 from syncrank_jax.cli.output import Format, FormatOption
 from syncrank_jax.cli.results import draw_figures, print_sweep
 
@@ -95,25 +96,19 @@ def sweep(
     }
     given: dict[str, Any] = grid | {k: value for k, value in settings.items() if value is not None}
 
+    import pandas as pd
+
     from syncrank_jax.experiments.sweep import sweep as run
 
-    with joined_job(distributed) as is_leader:
-        try:
-            table = run(
-                trials=trials,
-                seed=seed,
-                model=model,
-                out=out,
-                memory=memory,
-                progress=progress,
-                **given,
-            )
-        except KeyboardInterrupt:
-            if out is not None:
-                print("Interrupted. Run the same command again to resume.", file=sys.stderr)
-            raise
+    given |= {"trials": trials, "seed": seed, "model": model, "memory": memory}
+    with joined_job(distributed) as is_leader, nullcontext() if out is None else resumable():
+        table = run(out=out, progress=progress, **given)
     if is_leader:
+        print_sweep(table, format)
         if out is not None:
             print(f"Wrote {out / 'summary.csv'}", file=sys.stderr)
-            draw_figures(out)
-        print_sweep(table, format)
+            whole_folder = pd.read_csv(
+                out / "summary.csv"
+            )  # it may hold more than this run's cells
+            whole_folder.attrs = table.attrs
+            draw_figures(whole_folder, out)

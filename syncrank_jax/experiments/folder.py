@@ -1,27 +1,30 @@
 """A sweep's folder: a manifest, per-trial results in parts, and a summary."""
 
 import hashlib
-import json
 import os
 import time
 import zipfile
 from collections.abc import Iterator
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from filelock import FileLock, Timeout
 
 from syncrank_jax.errors import InputError
 from syncrank_jax.experiments.grid import Cell
+from syncrank_jax.experiments.manifest import Entries, Manifest
 from syncrank_jax.experiments.resources import describe_machine
 from syncrank_jax.experiments.runner import concatenate
 from syncrank_jax.experiments.tally import Part, Tally
-from syncrank_jax.files import replacing
+from syncrank_jax.files import replacing, store_table
 
 FORMAT_VERSION = 1
+_MANIFEST = Manifest(
+    "sweep", "manifest.json", FORMAT_VERSION, frozenset({"settings", "cells", "runs"})
+)
 _SECONDS_BETWEEN_PARTS = 2.0  # the most work that a kill can cost
 _MOST_BYTES_IN_A_PART = 2**24
 
@@ -32,10 +35,11 @@ def load_sweep(folder: str | os.PathLike[str], *, per_trial: bool = False) -> pd
     A cell's `trials` says how many it has so far. With `per_trial`, there is a row for each
     trial. The manifest is in the table's `attrs`.
     """
-    manifest = _read_manifest(Path(folder))
+    path = Path(folder).expanduser()
+    manifest = _MANIFEST.read(path)
     targets = [entry["trials"] for entry in manifest["cells"]]
     tally = Tally([_cell(entry) for entry in manifest["cells"]], targets, per_trial)
-    for part in _read_parts(Path(folder)):
+    for part in _read_parts(path):
         tally.add(part)
     table = tally.table()
     table.attrs = {name: value for name, value in manifest.items() if name != "cells"}
@@ -48,7 +52,7 @@ class Folder:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser()
-        self._lock = FileLock(self.path / ".lock")
+        self._claim = ExitStack()
         self._waiting: list[Part] = []
         self._waiting_bytes = 0
         self._holds_more = False
@@ -56,32 +60,22 @@ class Folder:
 
     def open(self, settings: dict[str, Any], axis: str, cells: list[Cell], trials: int) -> None:
         """Take the folder, and add these cells to those that it is meant to hold."""
-        self._previous_manifest(settings)  # first, so that a stranger's folder gets no lock file
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            self._lock.acquire(blocking=False)
-        except Timeout:
-            raise InputError(
-                f"Another sweep is running in {self.path}. Wait for it, or choose another folder."
-            ) from None
-        previous = self._previous_manifest(settings)
-        entries = {_cell(entry).key: entry for entry in previous["cells"]}
-        for cell in cells:
-            wanted = max(trials, entries.get(cell.key, {}).get("trials", 0))
-            columns = {name: "inf" if v == np.inf else v for name, v in cell.columns.items()}
-            entries[cell.key] = {"n": cell.n, "level": cell.level, "trials": wanted, **columns}
-        held = [(key, entry["trials"]) for key, entry in entries.items()]
-        self._holds_more = held != [(cell.key, trials) for cell in cells]
-        run = {"started": datetime.now(UTC).isoformat(timespec="seconds"), **describe_machine()}
-        manifest = {
-            "format_version": FORMAT_VERSION,
-            "settings": settings,
-            "axis": axis,
-            "runs": [*previous["runs"], run],
-            "cells": list(entries.values()),
-        }
-        with replacing(self.path / "manifest.json") as file:
-            file.write(json.dumps(manifest, indent=1).encode() + b"\n")
+
+        def extended(previous: Entries | None) -> Entries:
+            previous = previous or {"settings": settings, "cells": [], "runs": []}
+            self._require_same(previous["settings"], settings)
+            entries = {_cell(entry).key: entry for entry in previous["cells"]}
+            for cell in cells:
+                wanted = max(trials, entries.get(cell.key, {}).get("trials", 0))
+                columns = {name: "inf" if v == np.inf else v for name, v in cell.columns.items()}
+                entries[cell.key] = {"n": cell.n, "level": cell.level, "trials": wanted, **columns}
+            held = [(key, entry["trials"]) for key, entry in entries.items()]
+            self._holds_more = held != [(cell.key, trials) for cell in cells]
+            started = datetime.now(UTC).isoformat(timespec="seconds")
+            runs = [*previous["runs"], {"started": started, **describe_machine()}]
+            return {"settings": settings, "axis": axis, "runs": runs, "cells": [*entries.values()]}
+
+        self._claim.enter_context(_MANIFEST.claim(self.path, extended))
         (self.path / "trials").mkdir(exist_ok=True)
 
     def parts(self) -> Iterator[Part]:
@@ -112,26 +106,13 @@ class Folder:
         self.flush()
         if table is None or self._holds_more:
             table = load_sweep(self.path)
-        with replacing(self.path / "summary.csv") as file:
-            table.to_csv(file, index=False)
+        store_table(self.path / "summary.csv", table)
 
     def close(self) -> None:
-        try:
+        with self._claim:
             self.flush()
-        finally:
-            self._lock.release()
 
-    def _previous_manifest(self, settings: dict[str, Any]) -> dict[str, Any]:
-        if self.path.exists() and not self.path.is_dir():
-            raise InputError(f"{self.path} is a file. Name a folder for the results.")
-        if not (self.path / "manifest.json").exists():
-            if any(self.path.glob("[!.]*")):
-                raise InputError(
-                    f"{self.path} holds other files and no sweep. Choose a new or empty folder."
-                )
-            return {"cells": [], "runs": []}
-        manifest = _read_manifest(self.path)
-        stored = manifest["settings"]
+    def _require_same(self, stored: dict[str, Any], settings: dict[str, Any]) -> None:
         differences = [
             f"{name} is {stored.get(name)} there and {settings.get(name)} here"
             for name in stored | settings
@@ -142,32 +123,12 @@ class Folder:
                 f"{self.path} holds a sweep with other settings: {'; '.join(differences)}. "
                 "Use the same settings to add to it, or choose another folder."
             )
-        return manifest
 
 
 def _cell(entry: dict[str, Any]) -> Cell:
     columns = {name: np.inf if value == "inf" else value for name, value in entry.items()}
     del columns["n"], columns["level"], columns["trials"]
     return Cell(entry["n"], entry["level"], columns)
-
-
-def _read_manifest(folder: Path) -> dict[str, Any]:
-    path = folder / "manifest.json"
-    if not path.is_file():
-        raise InputError(f"{folder} is not a sweep's folder: it has no manifest.json.")
-    try:
-        manifest = json.loads(path.read_bytes())
-        version = manifest["format_version"]
-    except (ValueError, KeyError, TypeError):
-        raise InputError(f"{path} is damaged, or is not a sweep's manifest.") from None
-    if version != FORMAT_VERSION:
-        raise InputError(
-            f"{folder} has format version {version}, and this release reads {FORMAT_VERSION}. "
-            "Upgrade syncrank_jax."
-        )
-    if not {"settings", "cells", "runs"} <= manifest.keys():
-        raise InputError(f"{path} is damaged, or is not a sweep's manifest.")
-    return manifest
 
 
 def _read_parts(folder: Path) -> Iterator[Part]:

@@ -13,6 +13,7 @@ from syncrank_jax.experiments.grid import Batch, Cell, rounded
 from syncrank_jax.experiments.spiked_layout import Layout, current_layout
 from syncrank_jax.experiments.spiked_trial import Levels, SpikedTrial
 from syncrank_jax.experiments.tightness import ESTIMATE_PRODUCTS
+from syncrank_jax.models.spiked import tightness_scale
 from syncrank_jax.sync.dual import LARGEST_FORMED_N
 from syncrank_jax.sync.iteration import finest_tolerance
 
@@ -51,7 +52,7 @@ class SpikedSweep:
             raise InputError(f"tol must lie between 0 and 1, not {self.tol!r}.")
 
     def cell(self, n: int, axis: str, value: float) -> Cell:
-        threshold = math.sqrt(n / math.log(n))
+        threshold = tightness_scale(n)
         if axis == "snr_db":
             sigma = 10 ** min(-value / 20, 300)
         else:

@@ -1,5 +1,6 @@
 """The spiked Gaussian model, C = z z* + sigma W."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -27,6 +28,11 @@ class Instance(NamedTuple):
     """(n,) unit modulus. The angles are evenly spaced on [0, pi]; higher is better."""
     rank: Array
     """(n,) each item's true place, 0 for the best."""
+
+
+def tightness_scale(n: int) -> float:
+    """The noise level at which c0 is 1."""
+    return math.sqrt(n / math.log(n))
 
 
 def true_rank(n: int) -> Array:

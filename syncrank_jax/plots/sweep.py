@@ -27,15 +27,10 @@ _SERIES = {"n": "n = {:,.0f}", "snr_db": "{:.3g} dB", "c0": "c₀ = {:.3g}"}
 _LOG_SPAN = 20  # positive values further apart than this factor get a logarithmic axis
 
 
-def plot_sweep(table: pd.DataFrame, folder: Path, metric: str = "tau") -> list[Path]:
-    """Draw every figure that suits `table` into `folder`, and return the PNG files."""
-    cells, axis = _drawable(table, metric, None)
-    plots = {"curves": plot_curves}
-    if cells["n"].nunique() > 1 and cells[axis].nunique() > 1:
-        plots["heatmap"] = plot_heat_map
-    for name, plot in plots.items():
-        plot(table, folder / f"{metric}_{name}", metric)
-    return [folder / f"{metric}_{name}.png" for name in plots]
+def spans_a_plane(table: pd.DataFrame) -> bool:
+    """Whether there are several sizes and several noise levels, as a heat map needs."""
+    cells, axis = _drawable(table, "tau", None)
+    return cells["n"].nunique() > 1 and cells[axis].nunique() > 1
 
 
 def plot_heat_map(

@@ -31,13 +31,13 @@ def test_a_strangers_folder_is_left_alone(tmp_path):
 
 def test_runs_are_never_mixed(tmp_path):
     with open_store(tmp_path, QUICK, 0):
-        assert refused(tmp_path, "Another run")
-    assert refused(tmp_path, "a quick run", FULL)
+        assert refused(tmp_path, "Another reproduction")
+    assert refused(tmp_path, "other sizes than this release's full", FULL)
     assert refused(tmp_path, "seed 0, not 1", seed=1)
     assert refused(tmp_path, "other sizes", replace(QUICK, trials=3))
-    (tmp_path / MANIFEST).write_text(json.dumps({"format_version": 2}))
+    (tmp_path / MANIFEST.name).write_text(json.dumps({"format_version": 2}))
     assert refused(tmp_path, "format version 2")
-    (tmp_path / MANIFEST).write_text("[")
+    (tmp_path / MANIFEST.name).write_text("[")
     assert refused(tmp_path, "damaged")
 
 

@@ -125,6 +125,7 @@ def test_a_full_disk_loses_nothing(tmp_path, monkeypatch, small_parts, writes):
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", fsync)
+        patch.setattr(runner, "_SECONDS_PER_CHUNK", 0)  # one trial a part, however fast they run
         with pytest.raises(OSError, match=r"No space left.*resume"):
             sr.sweep(**GRID, out=tmp_path)
     if writes:

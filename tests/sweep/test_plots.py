@@ -4,7 +4,8 @@ import pytest
 from matplotlib.figure import Figure
 
 import syncrank_jax as sr
-from syncrank_jax.plots.sweep import draw_curves, draw_heat_map, plot_sweep
+from syncrank_jax.cli.results import draw_figures
+from syncrank_jax.plots.sweep import draw_curves, draw_heat_map
 
 
 def table(sizes, snrs):
@@ -40,7 +41,7 @@ def test_curves_run_along_the_longer_side_of_the_grid():
     ("sizes", "snrs", "figures"), [([9], [0], 1), ([9, 10], [0, np.inf], 2), ([9, 999], [0, 9], 2)]
 )
 def test_any_grid_can_be_drawn(tmp_path, sizes, snrs, figures):
-    plot_sweep(table(sizes, snrs), tmp_path)
+    draw_figures(table(sizes, snrs), tmp_path)
     assert len(list(tmp_path.glob("*.png"))) == len(list(tmp_path.glob("*.pdf"))) == figures
 
 

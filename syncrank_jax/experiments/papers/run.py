@@ -11,6 +11,7 @@ from syncrank_jax.experiments.papers.rivals import methods
 from syncrank_jax.experiments.papers.spiked import figure1, figure2, figure3, proof
 from syncrank_jax.experiments.papers.store import Store
 from syncrank_jax.experiments.papers.thresholds import thresholds
+from syncrank_jax.files import store_table
 
 EXPERIMENTS = (figure1, figure2, figure3, proof, thresholds, methods, active)
 
@@ -23,5 +24,5 @@ def run_experiments(store: Store) -> dict[str, pd.DataFrame]:
         print(f"[{number}/{len(EXPERIMENTS)}] {name}", file=sys.stderr, flush=True)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             tables[name] = experiment(store)  # the report counts unconverged trials
-        store.write(f"{name}.csv", tables[name].to_csv(index=False))
+        store_table(store.path / f"{name}.csv", tables[name])
     return tables

@@ -11,10 +11,10 @@ from jax import Array, lax
 from syncrank_jax import metrics
 from syncrank_jax.experiments.papers.proof import ProofQuantities, proof_quantities
 from syncrank_jax.experiments.papers.store import Store
-from syncrank_jax.experiments.papers.theory import expected_tau, tightness_scale
+from syncrank_jax.experiments.papers.theory import expected_tau
 from syncrank_jax.experiments.runner import run_trials
 from syncrank_jax.experiments.schedule import trial_key
-from syncrank_jax.models.spiked import spiked_model
+from syncrank_jax.models.spiked import spiked_model, tightness_scale
 from syncrank_jax.sync.power import gpm
 
 UNSHIFTED_STEPS = 300

@@ -8,11 +8,6 @@ from scipy.special import ndtr, ndtri
 _SMALL_NOISE = 0.5  # of sqrt(n): as far as the first-order variance is drawn
 
 
-def tightness_scale(n: int) -> float:
-    """The noise level at which c0 is 1."""
-    return math.sqrt(n / math.log(n))
-
-
 def expected_tau(n: int, sigma: float) -> float:
     """Kendall's tau to first order in the noise, and NaN where the noise is not small."""
     if sigma > _SMALL_NOISE * math.sqrt(n):

@@ -9,7 +9,8 @@ import pandas as pd
 
 from syncrank_jax.experiments.papers.estimates import crossing, power_law
 from syncrank_jax.experiments.papers.store import Store
-from syncrank_jax.experiments.papers.theory import exact_threshold, tightness_scale
+from syncrank_jax.experiments.papers.theory import exact_threshold
+from syncrank_jax.models.spiked import tightness_scale
 
 NEAR_CHANCE = 0.6  # tau only tends to 0.5, so "no better than chance" needs a line above it
 _LARGEST_SMALL_N = 3000  # beyond it noise is lazy, and each level costs as much as the first
