@@ -20,6 +20,7 @@ BENCHMARKS = {
     "derivatives": ["--n", "100"],
     "active": ["--quick"],
     "ranking_accuracy": ["--quick"],
+    "metrics": [],
     "commands": ["--quick"],
 }
 

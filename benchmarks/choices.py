@@ -11,24 +11,30 @@ import numpy as np
 from benchmarks.harness import measure, option_parser, report
 from benchmarks.scaling import time_batches
 from benchmarks.sweep import timed_sweep
-from syncrank_jax.experiments import program, spiked_sweep
-from syncrank_jax.experiments.spiked_sweep import Layout
+from syncrank_jax.experiments import program
+from syncrank_jax.experiments.spiked_layout import LAYOUTS, current_layout
 from syncrank_jax.models.stored import SharedNoise
 from syncrank_jax.sync import iteration
 from syncrank_jax.sync.operators import matmul
 from syncrank_jax.sync.planes import Planes
 
 SIGMAS = 10 ** (-np.linspace(-35, 5, 48) / 20)
+GROUPINGS = {
+    "8 levels a draw": {"levels_per_batch": 8, "width": 8},
+    "48 levels in one product": {"levels_per_batch": 48, "width": 48},
+    "48 levels, 16 at a time": {"levels_per_batch": 48, "width": 16, "compress_from_n": math.inf},
+    "the same with a Krylov basis": {"levels_per_batch": 48, "width": 16, "compress_from_n": 0},
+}
 
 
 def sweep_choices(n, quick):
     """Each row changes one of `LAYOUTS`, `STEPS_PER_TEST` and the trials in a chunk."""
     backend = jax.default_backend()
-    layouts = [Layout(8, 8, math.inf), Layout(48, 48, math.inf), Layout(48, 16, 0)]
     yield {"choice": "defaults", **time_batches(n, SIGMAS)}
-    for layout in layouts[:1] if quick else layouts:
-        with mock.patch.dict(spiked_sweep.LAYOUTS, cpu=layout, accelerator=layout):
-            yield {"choice": str(layout), **time_batches(n, SIGMAS)}
+    for name, change in list(GROUPINGS.items())[: 1 if quick else None]:
+        layout = current_layout()._replace(**change)
+        with mock.patch.dict(LAYOUTS, cpu=layout, accelerator=layout):
+            yield {"choice": name, **time_batches(n, SIGMAS)}
     for lanes in [] if quick else [2] if backend == "cpu" else [64, 256]:
         yield {"choice": f"{lanes} trials in a chunk", **time_batches(n, SIGMAS, lanes=lanes)}
     for steps in [] if quick else [1, 16]:

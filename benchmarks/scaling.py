@@ -55,6 +55,7 @@ def time_batches(n, sigmas, noise="stored", seconds=1.0, workers=None, **options
 def sizes(quick):
     for n in [30] if quick else [100, 500, 2000, 10_000, 100_000, 10**6]:
         sigma = LEVEL * n**0.5
+        rows = {}
         for method in (method for method, largest in LARGEST.items() if n <= largest):
             if method in ("stored", "lazy"):
                 row = time_batches(n, [sigma], method, 0.01 if quick else 1.0)
@@ -62,7 +63,11 @@ def sizes(quick):
                 trials = cores() * (1 if quick else min(max(2 * 10**7 // n**2, 5), 200))
                 trials = max(trials // 10, cores()) if method == "reference" else trials
                 row = {"solves_per_s": time_peer(method, [n], [[sigma]], trials, cores())["rate"]}
-            yield {"method": method, "n": n, **row}
+            rows[method] = {"method": method, "n": n, **row}
+        if "tuned" in rows:
+            chosen = rows[SpikedSweep().cell(n, "sigma", sigma).columns["noise"]]
+            chosen["ratio"] = chosen["solves_per_s"] / rows["tuned"]["solves_per_s"]
+        yield from rows.values()
 
 
 def _levels(n, count):
