@@ -13,7 +13,7 @@ from benchmarks.scaling import time_batches
 from benchmarks.sweep import timed_sweep
 from syncrank_jax.experiments import program
 from syncrank_jax.experiments.spiked_layout import LAYOUTS, current_layout
-from syncrank_jax.models.stored import SharedNoise
+from syncrank_jax.models.stored import PairedNoise, SharedNoise
 from syncrank_jax.sync import iteration
 from syncrank_jax.sync.operators import matmul
 from syncrank_jax.sync.planes import Planes
@@ -21,6 +21,8 @@ from syncrank_jax.sync.planes import Planes
 SIGMAS = 10 ** (-np.linspace(-35, 5, 48) / 20)
 GROUPINGS = {
     "8 levels a draw": {"levels_per_batch": 8, "width": 8},
+    "three real products": {"storage": SharedNoise, "compress_from_n": math.inf},
+    "two paired products": {"storage": PairedNoise, "compress_from_n": math.inf},
     "48 levels in one product": {"levels_per_batch": 48, "width": 48},
     "48 levels, 16 at a time": {"levels_per_batch": 48, "width": 16, "compress_from_n": math.inf},
     "the same with a Krylov basis": {"levels_per_batch": 48, "width": 16, "compress_from_n": 0},
@@ -48,12 +50,13 @@ def kernel_choices(n, batch):
     """Microseconds for the two ways to write each product."""
     rng = np.random.default_rng(0)
     g, x = (jnp.asarray(rng.random((batch, n, k), np.float32)) for k in (n, 16))
-    real = jax.vmap(lambda noise, x: noise.apply(Planes(x, x + 1), ())[0])
+    real = jax.vmap(jax.vmap(lambda noise, x: noise.apply(Planes(x, x + 1), ())[0], (None, 1)))
     items = 30 * n
     neighbours = jnp.asarray(rng.integers(items, size=(items, 32)))
     values, vector = jnp.ones(neighbours.shape), jnp.ones(items)
     kernels = {
         "dense, three real products": (real, jax.vmap(SharedNoise.of)(g), x),
+        "dense, two paired products": (real, PairedNoise(g), x),
         "dense, one complex product": (matmul, g + 0j, x + 1j),
         "sparse, gather": (lambda k, w, v: (w * v[k]).sum(1), neighbours, values, vector),
         "sparse, scatter": (

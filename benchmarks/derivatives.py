@@ -2,7 +2,8 @@
 
 Every method differentiates one loss, in complex64, with respect to the whole matrix or to every
 margin and weight. Where methods are compared, `error` is relative to the gradient in complex128,
-and an unrolled loop is told the fewest power steps that bring it within 1e-4.
+and an unrolled loop is told the fewest power steps that bring it within 1e-4. `ratio` is the
+faster peer's time over ours.
 """
 
 from collections.abc import Callable
@@ -15,7 +16,7 @@ import numpy as np
 from jax import Array, lax
 
 import syncrank_jax as sr
-from benchmarks.harness import measure, option_parser, report
+from benchmarks.harness import Timing, measure, option_parser, report
 from syncrank_jax.sync.operators import matmul
 
 NOISE = 0.3  # sigma over the square root of n
@@ -71,16 +72,17 @@ def error(gradient: Array, exact: np.ndarray) -> float:
     return float(np.linalg.norm(hermitian_part(gradient) - exact) / np.linalg.norm(exact))
 
 
-def timed(loss: Loss, argument: Any, seconds: float) -> tuple[dict[str, Any], Any]:
-    solve, gradient = (
-        measure(partial(jax.jit(function), argument), seconds)
-        for function in (loss, jax.grad(loss))
-    )
+def timed(function: Loss, argument: Any, seconds: float) -> Timing:
+    return measure(partial(jax.jit(function), argument), seconds)
+
+
+def own_times(loss: Loss, argument: Any, seconds: float) -> tuple[dict[str, Any], Any]:
+    solve, gradient = timed(loss, argument, seconds), timed(jax.grad(loss), argument, seconds)
     row = {
         "solve_ms": 1e3 * solve.steady,
+        "first_s": gradient.first,
         "gradient_ms": 1e3 * gradient.steady,
         "gradient_over_solve": gradient.steady / solve.steady,
-        "compile_s": gradient.compile,
     }
     return row, gradient.result
 
@@ -93,45 +95,48 @@ def enough_steps(matrix: Array, to_phases: bool, exact: np.ndarray) -> Loss:
     return loss
 
 
-def vector_rows(problem: str, n: int, seconds: float) -> list[dict[str, Any]]:
+def vector_row(problem: str, n: int, seconds: float) -> dict[str, Any]:
     matrix = sr.spiked_model(jax.random.key(0), n, NOISE * n**0.5).matrix
     loss = gpm_loss if problem == "gpm" else eigenvector_loss
     exact = exact_gradient(loss, matrix)
 
-    def row(method: str, loss: Loss) -> dict[str, Any]:
-        timing, gradient = timed(loss, matrix, seconds)
-        return {"method": method, **timing, "error": error(gradient, exact)}
-
-    rows = [row("implicit", loss)]
-    rows.append(row("unrolled", enough_steps(matrix, problem == "gpm", exact)))
+    row, gradient = own_times(loss, matrix, seconds)
+    losses = {"unrolled": enough_steps(matrix, problem == "gpm", exact)}
     if problem == "eigenvector":
-        rows.append(row("eigh", eigh_loss))
-    ours, *peers = rows
-    return [ours, *({**row, "ratio": row["gradient_ms"] / ours["gradient_ms"]} for row in peers)]
+        losses["eigh"] = eigh_loss
+    peers = {name: timed(jax.grad(peer), matrix, seconds) for name, peer in losses.items()}
+    peer_times = {f"{name}_ms": 1e3 * peer.steady for name, peer in peers.items()}
+    return {
+        **row,
+        **peer_times,
+        "ratio": min(peer_times.values()) / row["gradient_ms"],
+        "error": error(gradient, exact),
+        "peer_error": max(error(peer.result, exact) for peer in peers.values()),
+    }
 
 
-def sdp_rows(problem: str, n: int, seconds: float) -> list[dict[str, Any]]:
+def sdp_row(problem: str, n: int, seconds: float) -> dict[str, Any]:
     noise = NOISE / 2 if problem == "sdp-tight" else LOOSE_NOISE
     matrix = sr.spiked_model(jax.random.key(0), n, noise * n**0.5).matrix
-    return [{"method": "implicit", **timed(sdp_loss, matrix, seconds)[0]}]
+    return own_times(sdp_loss, matrix, seconds)[0]
 
 
-def ranking_rows(problem: str, n: int, seconds: float) -> list[dict[str, Any]]:
+def ranking_row(problem: str, n: int, seconds: float) -> dict[str, Any]:
     data = sr.ero_model(jax.random.key(0), n, 0.2, min(40 / n, 1))
 
     def loss(columns: tuple[Array, Array]) -> Array:
         scores = sr.differentiable_scores(data.index_a, data.index_b, *columns, n=n).scores
         return jnp.mean((scores + data.rank) ** 2)
 
-    return [{"method": "implicit", **timed(loss, (data.margin, data.weight), seconds)[0]}]
+    return own_times(loss, (data.margin, data.weight), seconds)[0]
 
 
 PROBLEMS = {
-    "eigenvector": vector_rows,
-    "gpm": vector_rows,
-    "ranking": ranking_rows,
-    "sdp-tight": sdp_rows,
-    "sdp-loose": sdp_rows,
+    "eigenvector": vector_row,
+    "gpm": vector_row,
+    "ranking": ranking_row,
+    "sdp-tight": sdp_row,
+    "sdp-loose": sdp_row,
 }
 
 
@@ -140,14 +145,13 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--n", type=int, nargs="+", default=[100, 2000])
     parser.add_argument("--problems", nargs="+", choices=list(PROBLEMS), default=list(PROBLEMS))
     options = parser.parse_args(arguments)
-    sizes, problems, seconds = options.n, options.problems, 0.5
+    sizes, problems, seconds = options.n, options.problems, 0.4
     if options.quick:
         sizes, problems, seconds = [16], problems[:1], 0.0
     rows = [
-        {"problem": problem, "n": n, **row}
+        {"problem": problem, "n": n, **PROBLEMS[problem](problem, n, seconds)}
         for problem in problems
         for n in sizes
-        for row in PROBLEMS[problem](problem, n, seconds)
     ]
     report("derivatives", rows, options.out)
 

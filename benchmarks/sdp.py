@@ -1,11 +1,12 @@
-"""`solve_sdp` against pymanopt and SCS, to a certified gap of 1e-4.
+"""`solve_sdp` against pymanopt and SCS to a certified gap of 1e-4, and single calls against NumPy.
 
 Each side gets its own kind of array. A peer counts at its best, on all cores or on one, and is left
-out where it is not installed.
+out where it is not installed. A first call includes whatever no earlier row has compiled.
 """
 
 import statistics
 import time
+from functools import partial
 from importlib.util import find_spec
 
 import jax
@@ -15,14 +16,20 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 import syncrank_jax as sr
+from benchmarks import vector_peers
 from benchmarks.harness import measure, option_parser, report
 from benchmarks.sdp_peers import solve_with_pymanopt, solve_with_scs
+from syncrank_jax.sync.iteration import finest_tolerance
 
 GAP = 1e-4
-PARTS = ("dense", "sparse", "batched", "scs")
+PARTS = ("dense", "sparse", "batched", "scs", "calls")
 NOISE = (0.2, 0.6, 1.5)  # sigma / sqrt(n): tight, not tight, and past the eigenvector's transition
-_SECONDS = 0.1
+CALL_NOISE = 0.25
+_LARGEST_N_FOR_ONE_THREAD = 1000  # beyond it, one thread is never the faster
+_SECONDS = 0.5  # for each side; a peer shares it between its two thread counts
 _REST = 0.1  # BLAS threads spin this long after a call, and would slow the other side
+
+_solve_batch = jax.jit(jax.vmap(sr.solve_sdp))
 
 
 def spiked(n, noise, seed=0):
@@ -43,54 +50,91 @@ def max_cut(n, graph):
     return sparse.csr_array(sparse.diags_array(edges.sum(axis=0)) - edges) / 4
 
 
-def compare(ours, package, peer, threads=(None, 1)):
-    """Time both sides, and check that they agree."""
-    timing = measure(ours, _SECONDS, least=2)
-    if not np.all(timing.result.certified):
-        raise RuntimeError("solve_sdp did not certify its answer.")
-    row = {
-        "tight": float(np.mean(timing.result.tight)),
-        "compile_s": timing.compile,
-        "ours_ms": 1e3 * timing.steady,
-    }
-    if find_spec(package) is None:
-        return row
+def fastest(peers, n):
+    """The least steady time of any peer at any thread count, and what the last one returned."""
     best = np.inf
-    for count in threads:
-        with threadpool_limits(count, "blas"):
-            theirs = measure(peer, _SECONDS)
-        best = min(best, theirs.first, theirs.steady)
+    for threads in (None, 1) if n <= _LARGEST_N_FOR_ONE_THREAD else (None,):
+        with threadpool_limits(threads, "blas"):
+            for peer in peers:
+                timing = measure(peer, _SECONDS / 2)
+                best = min(best, timing.first, timing.steady)
     time.sleep(_REST)
-    values = np.array([answer.objective for answer in theirs.result])
-    difference = np.max(np.abs(values / np.asarray(timing.result.objective) - 1))
-    if package == "pymanopt" and not all(answer.certified for answer in theirs.result):
+    return best, timing.result
+
+
+def once(peers, n):
+    """`fastest` for a peer that takes too long to repeat."""
+    started = time.perf_counter()
+    result = peers[0]()
+    return time.perf_counter() - started, result
+
+
+def times(ours, peer_seconds=None):
+    row = {"first_s": ours.first, "ours_ms": 1e3 * ours.steady}
+    if peer_seconds is None:
+        return row
+    return row | {"peer_ms": 1e3 * peer_seconds, "ratio": peer_seconds / ours.steady}
+
+
+def compare(solve, matrices, package="pymanopt"):
+    """Time `solve()` and a peer on the same problems, and check that they agree."""
+    ours = measure(solve, _SECONDS, least=3)
+    if not np.all(ours.result.certified):
+        raise RuntimeError("solve_sdp did not certify its answer.")
+    row = {"tight": float(np.mean(ours.result.tight))}
+    if find_spec(package) is None:
+        return row | times(ours)
+    peer, clock = (solve_with_scs, once) if package == "cvxpy" else (solve_with_pymanopt, fastest)
+    doubles = [C if sparse.issparse(C) else np.asarray(C, np.complex128) for C in matrices]
+    seconds, answers = clock([lambda: [peer(C, GAP) for C in doubles]], doubles[0].shape[0])
+    if package == "pymanopt" and not all(answer.certified for answer in answers):
         raise RuntimeError("pymanopt did not certify its answer.")
-    return row | {"peer_ms": 1e3 * best, "ratio": best / timing.steady, "difference": difference}
+    values = np.array([answer.objective for answer in answers])
+    difference = np.max(np.abs(values / np.asarray(ours.result.objective) - 1))
+    return row | times(ours, seconds) | {"difference": difference}
 
 
-def single(matrix, package="pymanopt", solve=solve_with_pymanopt, threads=(None, 1)):
-    double = matrix if sparse.issparse(matrix) else np.asarray(matrix, np.complex128)
-    return compare(
-        lambda: sr.solve_sdp(matrix, GAP), package, lambda: [solve(double, GAP)], threads
-    )
+def single(matrix, package="pymanopt"):
+    return compare(partial(sr.solve_sdp, matrix, GAP), [matrix], package)
 
 
 def batched(n, noise, count):
-    matrices = jnp.stack([spiked(n, noise, seed) for seed in range(count)])
-    doubles = np.asarray(matrices, np.complex128)
-    solve = jax.jit(jax.vmap(sr.solve_sdp))
-    return compare(
-        lambda: solve(matrices), "pymanopt", lambda: [solve_with_pymanopt(C, GAP) for C in doubles]
-    )
+    matrices = [spiked(n, noise, seed) for seed in range(count)]
+    return compare(partial(_solve_batch, jnp.stack(matrices)), matrices)
+
+
+def are_parallel(a, b):
+    a = np.asarray(a)
+    return np.linalg.norm(a - b * np.vdot(b, a) / np.vdot(b, b)) < 1e-4 * np.linalg.norm(a)
+
+
+def calls(n):
+    """Each vector solver at its default tolerance, beside NumPy at the same one."""
+    matrix, tol = spiked(n, CALL_NOISE), finest_tolerance(n, "float32")
+    array = np.array(matrix)
+
+    def row(solve, arguments, peers, peer_argument):
+        ours = measure(partial(solve, *arguments), _SECONDS, least=3)
+        seconds, theirs = fastest([partial(peer, array, peer_argument) for peer in peers], n)
+        is_proof = solve is sr.certify
+        if not (
+            ours.result.unique and theirs if is_proof else are_parallel(ours.result[0], theirs)
+        ):
+            raise RuntimeError(f"{solve.__name__} and its peer disagree.")
+        return {"call": solve.__name__, "n": n} | times(ours, seconds)
+
+    eigensolvers = [vector_peers.arpack_eigenvector, vector_peers.power_eigenvector]
+    yield row(sr.leading_eigenvector, [matrix], eigensolvers, tol)
+    yield row(sr.gpm, [matrix], [vector_peers.power_phases], tol)
+    x = sr.gpm(matrix).x
+    yield row(sr.certify, [matrix, x], [vector_peers.cholesky_certificate], np.array(x))
 
 
 def cases(part, sizes):
     if part == "dense":
         for n in sizes or (50, 100, 200, 500, 1000, 2000):
-            # At the largest size, one thread is never the faster.
-            threads = (None, 1) if n <= 1000 else (None,)
             for noise in NOISE:
-                yield {"n": n, "noise": noise} | single(spiked(n, noise), threads=threads)
+                yield {"n": n, "noise": noise} | single(spiked(n, noise))
     if part == "sparse":
         for n in sizes or (100, 500, 2000):
             for graph in ("random", "torus"):
@@ -101,10 +145,12 @@ def cases(part, sizes):
             for noise in NOISE[:2]:
                 yield {"n": n, "noise": noise, "count": count} | batched(n, noise, count)
     if part == "scs":
-        for n in sizes or (50, 200):
+        for n in sizes or (200,):
             for noise in NOISE[:2]:
-                row = single(spiked(n, noise), "cvxpy", solve_with_scs, (None,))
-                yield {"n": n, "noise": noise} | row
+                yield {"n": n, "noise": noise} | single(spiked(n, noise), "cvxpy")
+    if part == "calls":
+        for n in sizes or (100, 1000):
+            yield from calls(n)
 
 
 def main():

@@ -97,7 +97,8 @@ def members(cls: ast.ClassDef) -> Iterator[str]:
 
 
 def entry(module: str, wanted: str) -> Iterator[str]:
-    source = PACKAGE.joinpath(*module.split(".")).with_suffix(".py").read_text("utf-8")
+    path = PACKAGE.joinpath(*module.split("."))
+    source = (path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_text("utf-8")
     found = {name: (node, text) for name, node, text in definitions(ast.parse(source).body)}
     node, docstring = found[wanted]
     if not docstring:

@@ -169,7 +169,7 @@ def insertion_sort(
 
     def insert_next(carry: tuple) -> tuple:
         m, order, left, sound = carry
-        chances = jnp.pad(jnp.where(jnp.arange(n, dtype=jnp.int32) < m, p[m, order], 1), (1, 0))
+        chances = jnp.pad(jnp.where(jnp.arange(n, dtype=jnp.int32) < m, p[m][order], 1), (1, 0))
         attempt = insert(jax.random.fold_in(key, m), _interval_tree(m, n), chances, m, left)
         return m + 1, move_up(order, m, attempt.slot), attempt.left, sound & attempt.inserted
 

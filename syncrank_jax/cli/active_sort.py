@@ -11,6 +11,7 @@ import typer
 from syncrank_jax.cli.columns import tell
 from syncrank_jax.cli.output import Format, FormatOption, print_table, printable
 from syncrank_jax.errors import InputError
+from syncrank_jax.files import sole_writer
 
 if TYPE_CHECKING:
     from syncrank_jax.active.session import ActiveSession, Question
@@ -38,17 +39,13 @@ def sort(
 ) -> None:
     """Ask which of two items is better, until the order is certified."""
     import pandas as pd
-    from filelock import FileLock, Timeout
 
     from syncrank_jax.active.session import ActiveSession
     from syncrank_jax.ranking.reading.sheet import read_text
 
     names = [line.strip() for line in read_text(items).split("\n") if line.strip()]
-    try:
-        lock = FileLock(state.with_name(f".{state.name}.lock")).acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"{state} is in use by another run. Finish that one first.") from None
-    with lock:
+    refusal = f"{state} is in use by another run. Finish that one first."
+    with sole_writer(state.with_name(f".{state.name}.lock"), refusal):
         if state.exists():
             session = ActiveSession.load(state)
             _check_resumable(session, names, delta, state)

@@ -74,8 +74,8 @@ def _trial(algorithm: str) -> Trial:
         p = lax.switch(instance.number, sources)
         labels = jax.random.permutation(label_key, n)
         outcome = ALGORITHMS[algorithm](run_key, p[labels][:, labels], delta, budget)
-        ranked = p[labels[outcome.order]][:, labels[outcome.order]]
-        right = ~jnp.triu(ranked < 0.5, 1).any() & (jnp.diagonal(ranked, 1) > 0.5).all()
+        has_order = ~jnp.triu(p < 0.5, 1).any() & (jnp.diagonal(p, 1) > 0.5).all()
+        right = has_order & (jnp.diff(labels[outcome.order]) == 1).all()
         wrong = outcome.certified & ~right
         return _Run(outcome.comparisons, outcome.certified, wrong, adjacent_floor(p, delta))
 

@@ -50,6 +50,11 @@ class SpikedSweep:
             raise InputError("The SDP needs stored noise. With lazy noise, use certify instead.")
         if self.tol is not None and not (isinstance(self.tol, Real) and 0 < self.tol < 1):
             raise InputError(f"tol must lie between 0 and 1, not {self.tol!r}.")
+        if self.tol is not None and self.tol < (rounding := np.finfo(self.dtype).eps):
+            raise InputError(
+                f"tol is below the rounding of {self.dtype}, {rounding:.1e}, so no trial could "
+                "reach it. Raise it, or use the dtype complex128."
+            )
 
     def cell(self, n: int, axis: str, value: float) -> Cell:
         threshold = tightness_scale(n)

@@ -13,7 +13,7 @@ from syncrank_jax.experiments.tightness import estimate_tightness, prove_tightne
 from syncrank_jax.models.compression import compress
 from syncrank_jax.models.lazy import LazyNoise
 from syncrank_jax.models.spiked import Spiked, true_rank, true_signal
-from syncrank_jax.models.stored import SharedNoise, StoredNoise, draw_normals
+from syncrank_jax.models.stored import PairedNoise, SharedNoise, StoredNoise, draw_normals
 from syncrank_jax.sync.eigenvector import RayleighAscent
 from syncrank_jax.sync.iteration import choose, iterate_family
 from syncrank_jax.sync.operators import Operator
@@ -76,7 +76,7 @@ class SpikedTrial:
         vectors = 30 * (levels if self.shares_draw(levels) else 1)
         if self.basis is not None:
             return real * self.n * (4 * self.basis + 2 * vectors)
-        copies = 2 if self.storage is StoredNoise else 6
+        copies = 2 if self.storage in (StoredNoise, PairedNoise) else 6
         copies += 10 * (self.certificate == "proof")
         return real * self.n * (copies * self.n + vectors)
 

@@ -22,13 +22,13 @@ def draw_normals(key: Array, n: int, real_dtype: DTypeLike) -> Array:
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class StoredNoise(Operator):
-    """W, held as G alone: the least memory, and the fastest for a few products."""
+    """W, held as G alone: the least memory, and on a CPU the fastest for a few products."""
 
     normals: Array
 
-    @staticmethod
-    def of(normals: Array) -> "StoredNoise":
-        return StoredNoise(normals)
+    @classmethod
+    def of(cls, normals: Array) -> "StoredNoise":
+        return cls(normals)
 
     @property
     def n(self) -> int:
@@ -51,16 +51,16 @@ class StoredNoise(Operator):
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class SharedNoise(StoredNoise):
-    """W, laid out for many vectors at once: three real products in place of four."""
+    """W, laid out for many vectors at once on a CPU: three real products in place of four."""
 
     transposed: Array
     symmetric: Array  # G + G'
 
-    @staticmethod
-    def of(normals: Array) -> "SharedNoise":
+    @classmethod
+    def of(cls, normals: Array) -> "SharedNoise":
         # Without the barrier XLA folds the transpose into a slower form of the product.
         transposed = lax.optimization_barrier(normals.T)
-        return SharedNoise(normals, transposed, normals + transposed)
+        return cls(normals, transposed, normals + transposed)
 
     def apply(self, x: Planes, memory: Memory) -> tuple[Planes, Memory]:
         common = matmul(self.symmetric, (x.re + x.im) / 2)
@@ -75,23 +75,37 @@ class SharedNoise(StoredNoise):
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
-class PanelNoise(StoredNoise):
-    """W, laid out for many products with one vector: two passes through memory in place of four."""
+class PairedNoise(StoredNoise):
+    """W, read twice in a product and not four times, for where memory is the limit."""
+
+    def apply(self, x: Planes, memory: Memory) -> tuple[Planes, Memory]:
+        left, right = self._both_sides(jnp.stack([x.re + x.im, x.re - x.im]) / 2)
+        return Planes(right[1] + left[0], right[0] - left[1]), memory
+
+    def _both_sides(self, pair: Array) -> tuple[Array, Array]:
+        """Two rows times G, and times G'."""
+        return matmul(pair, self.normals), matmul(self.normals, pair.T).T
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class PanelNoise(PairedNoise):
+    """W, laid out for many products with one vector on a CPU."""
 
     panels: Array  # (panels, n, _PANEL): the columns of G, in the order in which they are read
     transposed_panels: Array
 
-    @staticmethod
-    def of(normals: Array) -> "PanelNoise":
+    @classmethod
+    def of(cls, normals: Array) -> "PanelNoise":
         n = len(normals)
         columns = jnp.pad(normals, ((0, 0), (0, -n % _PANEL))).reshape(n, -1, _PANEL)
         rows = jnp.pad(normals, ((0, -n % _PANEL), (0, 0))).reshape(-1, _PANEL, n)
         panels = lax.optimization_barrier((columns.swapaxes(0, 1), rows.swapaxes(1, 2)))
-        return PanelNoise(normals, *panels)
+        return cls(normals, *panels)
 
-    def apply(self, x: Planes, memory: Memory) -> tuple[Planes, Memory]:
-        pair = jnp.stack([x.re + x.im, x.re - x.im]) / 2
-        pairs = jnp.broadcast_to(pair, (len(self.panels), *pair.shape))
-        left, right = matmul(pairs, self.panels), matmul(pairs, self.transposed_panels)
-        parts = right[:, 1] + left[:, 0], right[:, 0] - left[:, 1]
-        return Planes(*(part.ravel()[: self.n] for part in parts)), memory
+    def _both_sides(self, pair: Array) -> tuple[Array, Array]:
+        def times(panels: Array) -> Array:
+            pairs = jnp.broadcast_to(pair, (len(panels), *pair.shape))
+            return matmul(pairs, panels).swapaxes(0, 1).reshape(2, -1)[:, : self.n]
+
+        return times(self.panels), times(self.transposed_panels)

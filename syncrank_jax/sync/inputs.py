@@ -51,7 +51,7 @@ def as_operator(matrix: Any) -> Operator:
 def as_unprobed_operator(matrix: Any) -> Operator:
     """`as_operator` for a caller that runs `is_skew` inside its own program, to save a dispatch."""
     if isinstance(matrix, Dense):
-        matrix = matrix.matrix
+        matrix = matrix.dense()
     if isinstance(matrix, Operator):
         _check_operator(matrix)
         return matrix

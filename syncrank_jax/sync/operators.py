@@ -16,7 +16,8 @@ Memory: TypeAlias = Any
 """What an operator learns as it is queried. Only a lazily sampled one has any."""
 
 STATIC = {"static": True}  # marks a field that fixes shapes or code, not values
-_LARGEST_N_IN_PARTS = 1400  # beyond a CPU's cache, real parts multiply no faster
+# Real parts multiply twice as fast, if they are worth a library call and fit in a CPU's cache.
+_SIZES_IN_PARTS = range(300, 1400)
 
 
 def matmul(a: Array, b: Array) -> Array:
@@ -117,7 +118,7 @@ class Dense(Operator):
         return Planes(matmul(x.re, self.matrix), matmul(x.im, self.matrix)), memory
 
     def split_diagonal(self) -> tuple["Dense", Array]:
-        whole = (self.matrix,) if self.n > _LARGEST_N_IN_PARTS else real_parts(self.matrix)
+        whole = real_parts(self.matrix) if self.n in _SIZES_IN_PARTS else (self.matrix,)
         parts = tuple(_without_diagonal(part) for part in whole)
         return OffDiagonal(self.matrix, parts), careful_sum(jnp.real(jnp.diagonal(self.matrix)))
 

@@ -71,9 +71,9 @@ def polish(
             progress=choose(goes_on, aimed_at(tol, progress, reachable, patience), progress)
         )
 
-    state = MomentumAscent.start(
-        start, jnp.where(to_beat > -jnp.inf, rough, reachable.tol), max_iter
-    )
+    # With nothing to beat, there is no need to pause at a rough answer.
+    first = jnp.where(to_beat == -jnp.inf, reachable.tol, rough)
+    state = MomentumAscent.start(start, first, max_iter)
     state = while_loop(lambda state: state.progress.running, one_round, state)
     point = RankOne.of(state.point.x, state.point.pull * state.progress.scale, trace)
     dual, converged = point.dual, state.progress.residual <= rough

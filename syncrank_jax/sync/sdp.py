@@ -51,8 +51,8 @@ def solve_sdp(
         matrix: an (n, n) Hermitian array, a SciPy sparse matrix or an `Operator`.
         gap: the relative gap to prove: down to 1e-6 in single precision.
         rank: the factor's columns at first; by default about `0.3 sqrt(n)`, at most 32.
-        max_rank: outside `jit` and `vmap`, the columns are doubled until the gap is proved or there
-            are this many. By default just over `sqrt(n)`, which is always enough.
+        max_rank: outside `jit`, `vmap` and `grad`, the columns are doubled until the gap is proved
+            or there are this many. By default just over `sqrt(n)`, which is always enough.
         max_iter: the most steps at each rank, and again for polishing x.
         optimizer: an optax optimizer, in place of the built-in step. Each new one is compiled.
 

@@ -44,11 +44,12 @@ def test_simulate_prints_a_table_and_draws_it(tmp_path):
         "a,b,c\n0.5,0.7,0.9\n0.3,0.5,0.6\n0.1,0.4,0.5\n",
         "My matrix\n;a;b;c\na;;0,7;0,9\nb;0,3;;0,6\nc;0,1;0,4;\n",
         "item,C,A,B\na,0.9,0.5,0.7\nb,0.6,0.3,0.5\nc,0.5,0.1,0.4\n",
+        ",ö,b,c\no\u0308,0.5,0.7,0.9\nb,0.3,0.5,0.6\nc,0.1,0.4,0.5\n",
         ",0,1,2\n0,0.5,0.7,0.9\n1,0.3,0.5,0.6\n2,0.1,0.4,0.5\n",
     ],
 )
 def test_a_matrix_file_is_read_however_it_was_saved(text, tmp_path):
-    (tmp_path / "p").write_text(text)
+    (tmp_path / "p").write_text(text, "utf-8")
     p = read_square(tmp_path / "p")
     assert p.shape == (3, 3)
     assert p[np.triu_indices(3, 1)].tolist() == [0.7, 0.9, 0.6]

@@ -11,7 +11,13 @@ from syncrank_jax.models.compression import compress
 from syncrank_jax.models.lazy import LazyNoise
 from syncrank_jax.models.normals import standard_normals, threefry
 from syncrank_jax.models.spiked import Spiked, true_signal
-from syncrank_jax.models.stored import PanelNoise, SharedNoise, StoredNoise, draw_normals
+from syncrank_jax.models.stored import (
+    PairedNoise,
+    PanelNoise,
+    SharedNoise,
+    StoredNoise,
+    draw_normals,
+)
 from syncrank_jax.sync.planes import Planes
 
 KEY = jax.random.key(0)
@@ -74,11 +80,11 @@ def test_a_bad_model_is_refused(options, message):
         sr.spiked_model(KEY, **{"n": 5, "sigma": 1.0} | options)
 
 
-@pytest.mark.parametrize("layout", [StoredNoise.of, SharedNoise.of, PanelNoise.of])
+@pytest.mark.parametrize("layout", [StoredNoise, SharedNoise, PairedNoise, PanelNoise])
 def test_the_operator_multiplies_like_the_matrix(layout):
     normals, (x,) = draw_normals(KEY, 20, "f4"), random_vectors(1, 20)
     matrix = reference.spiked_matrix(np.asarray(normals, float), 2.0)
-    operator = Spiked(true_signal(20, "f4"), jnp.float32(2), layout(normals))
+    operator = Spiked(true_signal(20, "f4"), jnp.float32(2), layout.of(normals))
     np.testing.assert_allclose(operator @ x, matrix @ x, atol=1e-4)
     np.testing.assert_allclose(
         sr.spiked_model(KEY, 20, 2.0, shuffle=False).matrix, matrix, atol=1e-5

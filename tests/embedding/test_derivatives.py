@@ -140,7 +140,7 @@ def test_reverse_over_each_mode_from_outside_jit_and_vmap(loss, form):
 
 
 def test_the_sdp_of_these_tests_is_not_tight():
-    assert np.linalg.eigvalsh(slack_of(NOISY, np.asarray(sr.gpm(NOISY).x)))[0] < -1
+    assert np.linalg.eigvalsh(slack_of(NOISY, np.asarray(quick_jit(sr.gpm)(NOISY).x)))[0] < -1
 
 
 def slack_of(matrix, x):

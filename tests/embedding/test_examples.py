@@ -48,6 +48,8 @@ def test_a_warm_start_tracks_as_well_in_fewer_steps(printed):
 
 def test_the_benchmark_compares_methods_that_agree(python, tmp_path):
     python("-m", "benchmarks.derivatives", "--quick", "--out", tmp_path)
-    rows = json.loads((tmp_path / "derivatives.json").read_text())["rows"]
-    assert [row["method"] for row in rows] == ["implicit", "unrolled", "eigh"]
-    assert all(row["error"] <= 1e-4 for row in rows)
+    (row,) = json.loads((tmp_path / "derivatives.json").read_text())["rows"]
+    assert max(row["error"], row["peer_error"]) <= 1e-4
+    assert row["ratio"] == pytest.approx(
+        min(row["unrolled_ms"], row["eigh_ms"]) / row["gradient_ms"]
+    )

@@ -10,9 +10,12 @@ from scipy import linalg, sparse  # noqa: F401  (linalg loads the BLAS that JAX 
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import syncrank_jax as sr
+from syncrank_jax import reference
 from syncrank_jax.models.lazy import LazyNoise
 from syncrank_jax.sync import dual
+from syncrank_jax.sync.blocks import for_blocks
 from syncrank_jax.sync.operators import careful_sum
+from tests.embedding.quick import quick_jit
 from tests.sdp.checks import GAP, check
 
 N = 50
@@ -209,6 +212,24 @@ def test_bad_input_is_refused(matrix, options, cause):
 def test_lazy_noise_is_refused():
     with pytest.raises(sr.InputError, match="lazily"):
         sr.solve_sdp(LazyNoise(jax.random.key(0), 10, 4))
+
+
+@pytest.mark.parametrize("n", [20, 300])  # held whole, and as real parts
+def test_products_without_the_diagonal(n):
+    random = np.random.default_rng(0)
+    matrix = reference.spiked_matrix(random.standard_normal((n, n)), 1.0)
+    block = random.standard_normal((n, 6)).view(complex)
+
+    @quick_jit
+    def products(matrix, block):
+        rest, trace = sr.Dense(matrix).split_diagonal()
+        return rest @ block[:, 0], for_blocks(rest) @ block, trace
+
+    vector, many, trace = products(matrix, block)
+    expected = (matrix - np.diag(matrix.diagonal())) @ block
+    np.testing.assert_allclose(many, expected, atol=3e-6 * np.abs(expected).max())
+    np.testing.assert_allclose(vector, expected[:, 0], atol=3e-6 * np.abs(expected).max())
+    assert trace == pytest.approx(matrix.trace().real, rel=1e-6)
 
 
 def test_careful_sum_survives_cancellation():

@@ -187,6 +187,7 @@ def test_a_large_quiet_cell_is_sampled_lazily_and_meets_the_closed_form():
         ({"estimator": "magic"}, "Choose from: gpm"),
         ({"estimater": "gpm"}, "Unknown setting"),
         ({"tol": 0}, "tol must lie"),
+        ({"tol": 1e-9}, "below the rounding of complex64"),
         ({"n": range(2, 1000), "sigma": range(1000)}, "limit is 100,000"),
         ({"n": [10, 10**6], "noise": "stored"}, "n = 1,000,000 needs about 8 TB"),
         ({"n": 10**8, "sigma": 1e4}, r"needs about [\d.]+ GB"),
