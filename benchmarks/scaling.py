@@ -14,9 +14,9 @@ from benchmarks.sweep import timed_sweep
 from syncrank_jax.experiments.folder import Folder
 from syncrank_jax.experiments.resources import cores
 from syncrank_jax.experiments.runner import Runner, seed_key
-from syncrank_jax.experiments.schedule import LARGEST_N_FOR_PLAIN_SUMS
 from syncrank_jax.experiments.spiked_sweep import SpikedSweep
 from syncrank_jax.plots.style import figure, log_axis
+from syncrank_jax.sync.compiler import LARGEST_N_FOR_PLAIN_SUMS
 
 LEVEL = 0.2  # sigma / sqrt(n), where n varies
 LARGEST = {"stored": 10_000, "lazy": 10**6, "tuned": 2000, "reference": 500}

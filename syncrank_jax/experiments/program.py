@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from syncrank_jax.sync.iteration import PLAIN_SUMS
+from syncrank_jax.sync.compiler import short_passes
 
 Trial = Callable[..., Any]
 """`trial(key, *args)`: a pure function of one trial, which returns a pytree of arrays."""
@@ -78,7 +78,7 @@ def _compile(
     numbers, count = (jax.ShapeDtypeStruct(shape, jnp.int32) for shape in ((capacity,), ()))
     here = jax.NamedSharding(jax.sharding.Mesh([device], "device"), jax.P())
     lowered = jax.jit(run, in_shardings=here, out_shardings=here).lower(key, numbers, count, args)
-    compiled = lowered.compile(PLAIN_SUMS if plain_sums else None)
+    compiled = lowered.compile(short_passes() if plain_sums else None)
     usage = compiled.memory_analysis()
     held = usage.temp_size_in_bytes + usage.output_size_in_bytes if usage else 0
     return Program(compiled, capacity, held, result)

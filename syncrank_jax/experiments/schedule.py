@@ -15,8 +15,8 @@ from syncrank_jax.experiments.progress import progress_bar
 from syncrank_jax.experiments.resources import cores, memory_budget, require_memory
 from syncrank_jax.experiments.runner import UNFINISHED, Runner, seed_key
 from syncrank_jax.experiments.tally import Part
+from syncrank_jax.sync.compiler import LARGEST_N_FOR_PLAIN_SUMS
 
-LARGEST_N_FOR_PLAIN_SUMS = 8192
 _MOST_COMPILERS = 8
 
 

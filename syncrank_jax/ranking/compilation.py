@@ -7,16 +7,10 @@ from typing import Any
 import jax
 
 from syncrank_jax.ranking.comparisons import Comparisons
+from syncrank_jax.sync.compiler import OWN_SUMS, UNOPTIMISED, short_passes
 
-_MOST_ROWS_UNOPTIMISED = 1 << 16  # here a fit takes 70 ms in place of 8, and compiles 2 s sooner
-# Left to itself, XLA hands long sums to a library that computes their terms anew for each.
-_ON_A_CPU = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
 # A season takes milliseconds to fit and seconds to compile, so its program is left unoptimised.
-_UNOPTIMISED = {
-    "xla_backend_optimization_level": 0,
-    "xla_disable_hlo_passes": "tree_reduction_rewriter",  # it makes several kernels of each sum
-    **({"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}),
-}
+_MOST_ROWS_UNOPTIMISED = 1 << 16  # here a fit takes 70 ms in place of 8, and compiles 2 s sooner
 
 
 def compiled(function: Callable[..., Any], rows: Comparisons, *, often: bool = False) -> Any:
@@ -26,6 +20,6 @@ def compiled(function: Callable[..., Any], rows: Comparisons, *, often: bool = F
 
 @cache
 def _jitted(function: Callable[..., Any], is_optimised: bool) -> Any:
-    options = _ON_A_CPU | ({} if is_optimised else _UNOPTIMISED)
+    options = OWN_SUMS if is_optimised else short_passes() | UNOPTIMISED
     on_cpu = jax.default_backend() == "cpu"
     return jax.jit(function, static_argnums=0, compiler_options=options if on_cpu else None)

@@ -9,11 +9,11 @@ from jax import Array
 
 from syncrank_jax.errors import InputError
 from syncrank_jax.sync.dual import RankOne, can_factor, has_memory, least_eigenvalue
-from syncrank_jax.sync.eager import run_checked
+from syncrank_jax.sync.eager import LARGEST_N_FOR_ONE_BLAS_THREAD, run_checked
 from syncrank_jax.sync.hermitian import is_skew
 from syncrank_jax.sync.inputs import (
     NOT_FINITE,
-    as_unprobed_operator,
+    as_operator,
     as_vector,
     check_gap,
     known_not_finite,
@@ -71,7 +71,7 @@ def certify(
     >>> print(certificate.optimal, certificate.unique, certificate.refuted)
     True True False
     """
-    operator = as_unprobed_operator(matrix)
+    operator = as_operator(matrix)
     vector = as_vector("x", x, operator)
     if gap is not None:
         check_gap(gap, operator)
@@ -82,7 +82,13 @@ def certify(
     elif not matrix_free and has_memory(operator):
         raise InputError("A lazily sampled operator cannot be factored: leave out matrix_free.")
     certificate = run_checked(
-        _certificate, operator, vector, gap, products, matrix_free=bool(matrix_free)
+        _certificate,
+        operator,
+        vector,
+        gap,
+        products,
+        matrix_free=bool(matrix_free),
+        one_blas_thread_to=LARGEST_N_FOR_ONE_BLAS_THREAD,
     )
     if known_not_finite(certificate.objective):
         off_the_circle = "Every entry of x must have modulus 1. Pass x / abs(x)."

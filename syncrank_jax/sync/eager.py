@@ -12,25 +12,20 @@ import numpy as np
 from jax.extend.core import get_opaque_trace_state
 from threadpoolctl import ThreadpoolController
 
+from syncrank_jax.sync.compiler import (
+    LARGEST_N_FOR_PLAIN_SUMS,
+    OLDER_EMITTERS,
+    Options,
+    short_passes,
+)
 from syncrank_jax.sync.hermitian import is_skew
 from syncrank_jax.sync.inputs import refuse_if_skew
-from syncrank_jax.sync.iteration import PLAIN_SUMS
-from syncrank_jax.sync.operators import Dense, Operator
+from syncrank_jax.sync.operators import Dense, MatrixFree, Operator
 
-_LARGEST_N_FOR_PLAIN_SUMS = 8192
+LARGEST_N_FOR_ONE_BLAS_THREAD = 700  # where a factorisation is most of the work
 _LARGEST_N_FOR_ONE_THREAD = 2048  # of passes over arrays; products choose for themselves
-_LARGEST_N_FOR_ONE_BLAS_THREAD = 700
 _LARGEST_N_PROBED_ALONGSIDE = 300  # saves a call, but a refusal then waits for the solver
 _LEAST_N_FOR_BLAS_THREADS = 64  # OpenBLAS's own rule
-
-_SMALL_PASSES = {
-    # Otherwise XLA also hands long sums to a library, and stores their terms for it.
-    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
-    # This order leaves fewer passes ready at once, to be handed to other threads.
-    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
-}
-# They compile in half the time, and run as fast except on gathers and long passes.
-OLDER_EMITTERS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
 _LARGEST_N_FOR_OLDER_EMITTERS = 700
 
 _blas_is_held = threading.Lock()
@@ -47,7 +42,7 @@ def run_eagerly(
     stage: Callable[..., Result],
     operator: Operator,
     *arguments: Any,
-    one_blas_thread_to: int = _LARGEST_N_FOR_ONE_BLAS_THREAD,
+    one_blas_thread_to: int,
     **static: Any,
 ) -> Result:
     """`stage(operator, *arguments, **static)`, compiled and run to suit its size.
@@ -56,7 +51,7 @@ def run_eagerly(
     needs. They are held to one up to the size at which that costs more than it saves.
     """
     n = operator.n
-    program = _compiled(stage, n, type(operator) is Dense, *static)
+    program = _compiled(stage, n, type(operator), *static)
     holds = _LEAST_N_FOR_BLAS_THREADS <= n <= one_blas_thread_to
     if not (holds and _blas_is_held.acquire(blocking=False)):
         return program(operator, *arguments, **static)
@@ -75,35 +70,36 @@ def run_eagerly(
 
 
 def run_checked(
-    solve: Callable[..., Result], operator: Operator, *arguments: Any, **static: Any
+    solve: Callable[..., Result],
+    operator: Operator,
+    *arguments: Any,
+    one_blas_thread_to: int = 0,
+    **static: Any,
 ) -> Result:
     """Call a jitted solver from anywhere, and refuse an operator found not to be Hermitian."""
-    if is_eager() and operator.n <= _LARGEST_N_PROBED_ALONGSIDE:
-        skew, result = run_eagerly(_probed, operator, *arguments, solve=solve, **static)
-        if np.asarray(skew):
-            refuse_if_skew(operator)
-        return cast(Result, result)
-    refuse_if_skew(operator)
-    if is_eager():
+    if not is_eager():
+        refuse_if_skew(operator)
+        return solve(operator, *arguments, **static)
+    static["one_blas_thread_to"] = one_blas_thread_to
+    if operator.n > _LARGEST_N_PROBED_ALONGSIDE:
+        refuse_if_skew(operator)
         return run_eagerly(solve, operator, *arguments, **static)
-    return solve(operator, *arguments, **static)
+    skew, result = run_eagerly(_probed, operator, *arguments, solve=solve, **static)
+    if np.asarray(skew):
+        refuse_if_skew(operator)
+    return cast(Result, result)
 
 
 def _probed(operator: Operator, *arguments: Any, solve: Any, **static: Any) -> tuple[Any, Any]:
     return is_skew(operator), solve(operator, *arguments, **static)
 
 
-def compiler_options(n: int, is_dense: bool) -> dict[str, str | bool]:
-    """What suits a problem of this size. Only an outermost `jit` may have options."""
-    if jax.default_backend() != "cpu" or n > _LARGEST_N_FOR_PLAIN_SUMS:
+def compiler_options(n: int, kind: type[Operator]) -> Options:
+    """What suits a problem of this size. A user's own product may hold sums of any length."""
+    if jax.default_backend() != "cpu" or n > LARGEST_N_FOR_PLAIN_SUMS or kind is MatrixFree:
         return {}
-    also = ",cpu-parallel-task-assigner" if n <= _LARGEST_N_FOR_ONE_THREAD else ""
-    options: dict[str, str | bool] = {name: f"{off}{also}" for name, off in PLAIN_SUMS.items()}
-    if jax.__version_info__ < (0, 13):  # an option that XLA has dropped would be an error
-        options |= _SMALL_PASSES
-    if is_dense and n <= _LARGEST_N_FOR_OLDER_EMITTERS:
-        options |= OLDER_EMITTERS
-    return options
+    older = OLDER_EMITTERS if kind is Dense and n <= _LARGEST_N_FOR_OLDER_EMITTERS else {}
+    return short_passes(on_one_thread=n <= _LARGEST_N_FOR_ONE_THREAD) | older
 
 
 @cache
@@ -114,9 +110,9 @@ def _untraced() -> object:
 
 @cache
 def _compiled(
-    stage: Callable[..., Result], n: int, is_dense: bool, *static: str
+    stage: Callable[..., Result], n: int, kind: type[Operator], *static: str
 ) -> Callable[..., Result]:
-    return jax.jit(stage, static_argnames=static, compiler_options=compiler_options(n, is_dense))
+    return jax.jit(stage, static_argnames=static, compiler_options=compiler_options(n, kind))
 
 
 @cache

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from syncrank_jax.sync.derivatives import eigenpair_of
+from syncrank_jax.sync.eager import run_checked
 from syncrank_jax.sync.inputs import as_operator, as_vector, check_stopping, planes_like
 from syncrank_jax.sync.iteration import DEFAULT_MAX_ITER, Progress, iterate
 from syncrank_jax.sync.operators import Operator
@@ -118,7 +119,7 @@ def leading_eigenvector(
     operator = as_operator(matrix)
     check_stopping(tol, max_iter)
     start = None if x0 is None else as_vector("x0", x0, operator)
-    return solve_eigenvector(operator, start, tol, max_iter)
+    return run_checked(solve_eigenvector, operator, start, tol, max_iter)
 
 
 @jax.jit

@@ -42,14 +42,7 @@ def known_not_finite(number: Array | float) -> bool:
 
 
 def as_operator(matrix: Any) -> Operator:
-    """Accept an operator, an array or a SciPy sparse matrix; refuse what is not Hermitian."""
-    operator = as_unprobed_operator(matrix)
-    refuse_if_skew(operator)
-    return operator
-
-
-def as_unprobed_operator(matrix: Any) -> Operator:
-    """`as_operator` for a caller that runs `is_skew` inside its own program, to save a dispatch."""
+    """Accept an operator, an array or a SciPy sparse matrix. The caller still probes for skew."""
     if isinstance(matrix, Dense):
         matrix = matrix.dense()
     if isinstance(matrix, Operator):

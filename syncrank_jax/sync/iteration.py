@@ -18,10 +18,6 @@ DEFAULT_MAX_ITER = 10_000
 STEPS_PER_TEST = {"cpu": 1, "gpu": 4, "tpu": 4}
 _STEPS_PER_TURN = 20
 
-# XLA's CPU back end sums in a tree, through memory. Plain vectorised sums are ten times faster,
-# and as accurate until vectors grow long.
-PLAIN_SUMS: dict[str, str | bool] = {"xla_disable_hlo_passes": "tree_reduction_rewriter"}
-
 
 def finest_tolerance(n: int, dtype: DTypeLike) -> float:
     """Just above the rounding error of a product, which grows with n."""

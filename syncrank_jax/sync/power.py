@@ -9,6 +9,7 @@ from jax import Array, lax
 
 from syncrank_jax.errors import InputError
 from syncrank_jax.sync.derivatives import phases_of
+from syncrank_jax.sync.eager import run_checked
 from syncrank_jax.sync.eigenvector import solve_eigenvector
 from syncrank_jax.sync.inputs import as_operator, as_vector, check_stopping, planes_like
 from syncrank_jax.sync.iteration import DEFAULT_MAX_ITER, Progress, choose, iterate
@@ -178,7 +179,7 @@ def gpm(
         raise InputError("Momentum chooses its own shift: leave out either momentum or shift.")
     start = None if x0 is None else as_vector("x0", x0, operator)
     momentum = shift is None if momentum is None else bool(momentum)
-    return solve_phases(operator, start, tol, max_iter, shift, momentum)
+    return run_checked(solve_phases, operator, start, tol, max_iter, shift, momentum=momentum)
 
 
 @partial(jax.jit, static_argnames="momentum")

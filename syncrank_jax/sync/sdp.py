@@ -10,11 +10,11 @@ from jax import Array
 
 from syncrank_jax.errors import InputError, whole_number
 from syncrank_jax.sync.dual import has_memory
-from syncrank_jax.sync.eager import is_eager, run_eagerly
+from syncrank_jax.sync.eager import LARGEST_N_FOR_ONE_BLAS_THREAD, is_eager, run_eagerly
 from syncrank_jax.sync.edges import sparse_if_faster
 from syncrank_jax.sync.inputs import (
     NOT_FINITE,
-    as_unprobed_operator,
+    as_operator,
     check_gap,
     check_stopping,
     refuse_if_skew,
@@ -61,7 +61,7 @@ def solve_sdp(
     >>> print(f"{solution.objective:.2f}", solution.certified, solution.tight)
     4.00 True False
     """
-    operator = as_unprobed_operator(matrix)
+    operator = as_operator(matrix)
     check_gap(gap, operator)
     check_stopping(None, max_iter)
     rank, max_rank = _rank_range(operator, rank, max_rank)
@@ -74,7 +74,15 @@ def solve_sdp(
         return solve_relaxation(operator, gap, max_iter, rank, optimizer)
 
     # Stage by stage, so that a tight problem never compiles the rest.
-    found = run_eagerly(try_rank_one, operator, None, gap, max_iter, rank=rank)
+    found = run_eagerly(
+        try_rank_one,
+        operator,
+        None,
+        gap,
+        max_iter,
+        rank=rank,
+        one_blas_thread_to=LARGEST_N_FOR_ONE_BLAS_THREAD,
+    )
     bound = float(np.asarray(found.bound))  # several times as fast as `float` alone
     if math.isnan(bound):
         refuse_if_skew(operator)

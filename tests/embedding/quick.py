@@ -4,12 +4,8 @@ from functools import partial
 
 import jax
 
-from syncrank_jax.sync.eager import OLDER_EMITTERS
+from syncrank_jax.sync.compiler import UNOPTIMISED
 
-_OPTIONS = {
-    "xla_backend_optimization_level": 0,
-    "xla_llvm_disable_expensive_passes": True,
-    **OLDER_EMITTERS,
-}
+_OPTIONS = UNOPTIMISED | {"xla_llvm_disable_expensive_passes": True}
 QUICK_FLAGS = " ".join(f"--{name}={str(value).lower()}" for name, value in _OPTIONS.items())
 quick_jit = partial(jax.jit, compiler_options=_OPTIONS)  # for the outermost `jit` only
