@@ -5,6 +5,7 @@ here work with all of `jax.random`, but hash their counter in a few operations, 
 """
 
 import math
+from itertools import accumulate
 
 import jax
 import jax.numpy as jnp
@@ -63,3 +64,28 @@ def binomial(key: Array, step: Array, count: Array, p: Array) -> Array:
     """The wins in one numbered step of `count` comparisons, each won with probability `p`."""
     key = jax.random.fold_in(key, step)
     return jax.random.binomial(key, count.astype(p.dtype), p, dtype=p.dtype).astype(jnp.int32)
+
+
+def order_statistics(key: Array, count: Array, ranks: Array, shape: tuple[int, ...]) -> Array:
+    """For each of the rising `ranks` k, the k-th least of the same `count` uniform draws."""
+    spacings = jnp.diff(ranks, prepend=0, append=count + 1).astype(jnp.float32)
+    *sums, total = accumulate(_gammas(key, spacings, math.prod(shape)))
+    return jnp.stack([(part / total).reshape(shape) for part in sums])
+
+
+def _gammas(key: Array, orders: Array, count: int) -> Array:
+    """Marsaglia and Tsang's method, for orders of 1 or more. JAX's own draws one at a time."""
+    centre, shape = orders[:, None] - 1 / 3, (len(orders), count)
+
+    def attempt(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        step, found = carry
+        y = jax.random.normal(jax.random.fold_in(key, step), shape, jnp.float32)
+        y *= lax.rsqrt(9 * centre)
+        # What is left of log(1 + y) after three terms, as a series where they would cancel.
+        series = -(y**4) * (1 / 4 - y * (1 / 5 - y * (1 / 6 - y / 7)))
+        rest = jnp.where(jnp.abs(y) < 0.1, series, jnp.log(1 + y) - y + y**2 / 2 - y**3 / 3)
+        keeps = (found == 0) & (uniform(key, step + 1, shape) < jnp.exp(3 * centre * rest))
+        return step + 2, jnp.where(keeps, centre * (1 + y) ** 3, found)
+
+    start = jnp.int32(0), jnp.zeros(shape, jnp.float32)
+    return lax.while_loop(lambda carry: carry[1].min() == 0, attempt, start)[1]

@@ -31,7 +31,7 @@ from syncrank_jax.active.plpac import plpac_ampr
 from syncrank_jax.active.probe_rank import probe_rank
 from syncrank_jax.errors import InputError, one_of, whole_number
 from syncrank_jax.experiments.program import Trial
-from syncrank_jax.experiments.runner import run_trials
+from syncrank_jax.experiments.runner import Runner, seed_key
 from syncrank_jax.models import preferences
 from syncrank_jax.ranking.reading.squares import read_square
 
@@ -163,10 +163,11 @@ def simulate_active(
     else:
         raise InputError("A matrix is the whole instance: give no instance, n or gap with it.")
 
-    rows = []
+    key, rows = seed_key(seed), []
     for name, (label, source) in product(algorithms, cells):
         size = len(source.matrix)
-        runs = run_trials(_trial(name), seed, trials, source, delta, budget, progress=progress)
+        runner = Runner(_trial(name), key, (source, delta, budget), trials, plain_sums=True)
+        runs = runner.collect(trials, progress)
         comparisons = pd.Series(runs.comparisons, dtype=float)
         rows.append(
             {

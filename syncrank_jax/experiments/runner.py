@@ -100,6 +100,15 @@ class Runner:
             return share_between_hosts(self._stream_here, self.program.result, numbers)
         return self._stream_here(numbers)
 
+    def collect(self, trials: int, progress: bool) -> Any:
+        """The results of the first `trials`, stacked."""
+        chunks = []
+        with progress_bar("Trials", trials, progress) as advance:
+            for chunk in self.stream(range(trials)):
+                chunks.append(chunk)
+                advance(len(jax.tree.leaves(chunk)[0]))
+        return concatenate(chunks)
+
     def _stream_here(self, numbers: range | np.ndarray) -> Generator[Any, None, None]:
         pending: deque[tuple[np.ndarray, Future[Any]]] = deque()
         pool = ThreadPoolExecutor(self.workers)
@@ -201,9 +210,4 @@ def run_trials(
     trials = whole_number("trials", trials, 1, MOST_TRIALS)
     key = key if isinstance(key, jax.Array) else seed_key(key)
     runner = Runner(trial, key, args, trials, lanes=lanes, memory=memory, devices=devices)
-    chunks = []
-    with progress_bar("Trials", trials, progress) as advance:
-        for chunk in runner.stream(range(trials)):
-            chunks.append(chunk)
-            advance(len(jax.tree.leaves(chunk)[0]))
-    return concatenate(chunks)
+    return runner.collect(trials, progress)
