@@ -41,6 +41,16 @@ def store_table(path: Path, table: "pd.DataFrame") -> None:
     store_text(path, table.to_csv(index=False))
 
 
+def figure_files(path: Path) -> list[Path]:
+    """Where a figure goes: to `path`, or to a PNG and a PDF if that has no suffix."""
+    path = path.expanduser()
+    if path.suffix.lower() not in ("", ".png", ".pdf", ".svg"):
+        raise InputError(f"A figure is saved as .png, .pdf or .svg, not {path.suffix!r}.")
+    if not path.parent.is_dir():
+        raise InputError(f"There is no folder {path.parent} to save the figure in.")
+    return [path] if path.suffix else [path.with_suffix(suffix) for suffix in (".png", ".pdf")]
+
+
 def sole_writer(lock: Path, refusal: str) -> AbstractContextManager[object]:
     """Take the `lock` file until the context ends, or refuse if another run has it."""
     from filelock import FileLock, Timeout  # slow to load

@@ -33,6 +33,7 @@ from syncrank_jax.errors import InputError, one_of, whole_number
 from syncrank_jax.experiments.program import Trial
 from syncrank_jax.experiments.runner import Runner, seed_key
 from syncrank_jax.models import preferences
+from syncrank_jax.models.own_preferences import checked_preferences, order_defect, true_order
 from syncrank_jax.ranking.reading.squares import read_square
 
 ALGORITHMS: dict[str, Callable[..., Outcome]] = {
@@ -111,15 +112,15 @@ def _matrix_cell(matrix: Any) -> tuple[str, _Instance]:
         matrix = read_square(matrix)
     elif isinstance(matrix, pd.DataFrame) and set(matrix.index) == set(matrix.columns):
         matrix = matrix[matrix.index]
-    p = preferences.checked_preferences(matrix)
+    p = checked_preferences(matrix)
     whole_number("The number of items", len(p), 2, MOST_ITEMS)
-    if defect := preferences.order_defect(p):
+    if defect := order_defect(p):
         warnings.warn(
             f"No true order exists: {defect}. A run that notices this ends at the budget. One that "
             "does not settles on some order, which counts as an error.",
             stacklevel=3,
         )
-    order = preferences.true_order(p)
+    order = true_order(p)
     best_first = p[np.ix_(order, order)] if len(order) == len(p) else p
     return "matrix", _Instance(len(preferences.INSTANCES), 0.0, best_first)
 

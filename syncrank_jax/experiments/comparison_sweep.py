@@ -12,12 +12,17 @@ from jax import Array, lax
 from syncrank_jax import metrics
 from syncrank_jax.errors import InputError
 from syncrank_jax.experiments.grid import Batch, Cell, rounded
-from syncrank_jax.models.comparisons import MOST_PAIRS, ero_model, mun_model, padded_rows
+from syncrank_jax.models.comparisons import (
+    LARGEST_NOISE,
+    MOST_PAIRS,
+    ero_model,
+    mun_model,
+    padded_rows,
+)
 from syncrank_jax.ranking.comparisons import Comparisons
 from syncrank_jax.ranking.methods import DEFAULT, Method
 
 _MODELS = {"ero": ero_model, "mun": mun_model}
-_LARGEST_ETA = {"ero": 1.0, "mun": 1e6}
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,7 @@ class ComparisonSweep:
     def cell(self, n: int, axis: str, value: float) -> Cell:
         if axis != "eta":
             raise InputError(f"The {self.name} model takes its noise as eta, not as {axis}.")
-        if not 0 <= value <= (most := _LARGEST_ETA[self.name]):
+        if not 0 <= value <= (most := LARGEST_NOISE[self.name]):
             raise InputError(f"eta must be from 0 to {most:g} for {self.name}, not {value:g}.")
         if math.comb(n, 2) > MOST_PAIRS:
             raise InputError(f"The {self.name} model takes n up to {math.isqrt(2 * MOST_PAIRS):,}.")
@@ -56,7 +61,7 @@ class ComparisonSweep:
         rows = padded_rows(n, self.edge_probability)
         size = 64 * (rows + n) + (16 * n**2 if trial.method.is_quadratic else 0)
         cost = 1000.0 * (rows + n) * len(levels)
-        return [Batch(n, levels, trial, (np.array(levels, np.float32),), size, cost)]
+        return [Batch(n, levels, trial, (np.array(levels, np.float32),), size, cost, rows)]
 
 
 class EroSweep(ComparisonSweep):

@@ -40,6 +40,7 @@ class Batch(NamedTuple):
     args: tuple[Any, ...]
     bytes: int  # about what one trial needs, to refuse a hopeless size before compiling
     cost: float  # about how long one trial takes, in any unit, for the time left
+    length: int  # of the longest vector that a trial sums
     lanes: int | None = None
 
 

@@ -29,11 +29,14 @@ def is_leader() -> bool:
 
 
 def share_between_hosts(
-    stream_here: Callable[[range], Iterator[Any]], result: Any, numbers: range
+    stream_here: Callable[[range], Iterator[Any]], result: Any, numbers: range, at_once: int
 ) -> Generator[Any, None, None]:
-    """Split trials into rounds. Each process runs its share of one, and all receive the whole."""
+    """Split trials into rounds. Each process runs its share of one, and all receive the whole.
+
+    A share starts at the trials that a host runs `at_once`, since fewer would take as long.
+    """
     trial_bytes = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(result))
-    share = 1
+    share = least = max(exchange(at_once))
     while numbers:
         share = min(share, math.ceil(len(numbers) / jax.process_count()))
         started = time.perf_counter()
@@ -44,7 +47,7 @@ def share_between_hosts(
         numbers = numbers[share * jax.process_count() :]
         # Slow trials still come several to a share, or most of a host's cores would stand idle.
         if max(seconds) < _SECONDS_PER_ROUND or share < _LEAST_SHARE:
-            share = max(min(2 * share, _MOST_BYTES_PER_SHARE // trial_bytes), 1)
+            share = max(min(2 * share, _MOST_BYTES_PER_SHARE // trial_bytes), least)
 
 
 def on_leader(action: Callable[[], Value]) -> Value:

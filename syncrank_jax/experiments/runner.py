@@ -97,7 +97,8 @@ class Runner:
     def stream(self, numbers: range) -> Generator[Any, None, None]:
         """Yield the results of these trials in order, as chunks of NumPy arrays."""
         if jax.process_count() > 1:
-            return share_between_hosts(self._stream_here, self.program.result, numbers)
+            at_once = self.lanes * self.workers
+            return share_between_hosts(self._stream_here, self.program.result, numbers, at_once)
         return self._stream_here(numbers)
 
     def collect(self, trials: int, progress: bool) -> Any:

@@ -49,8 +49,16 @@ def plan_jobs(model: Model, cells: list[Cell], done: list[int], trials: int) -> 
         Job(batch, range(start, stop))
         for n, levels in by_size.items()
         for start, stop in pairwise(sorted({count for _, count in levels} | {trials}))
-        for batch in model.batches(n, [level for level, count in levels if count <= start])
+        for batch in _batches_due(model, n, {level: count <= start for level, count in levels})
     ]
+
+
+def _batches_due(model: Model, n: int, is_due: dict[float, bool]) -> list[Batch]:
+    """Grouped as in an unbroken run where that wastes nothing, so that even the rounding agrees."""
+    unbroken = [b for b in model.batches(n, list(is_due)) if any(map(is_due.get, b.levels))]
+    if all(is_due[level] for batch in unbroken for level in batch.levels):
+        return unbroken
+    return model.batches(n, [level for level, due in is_due.items() if due])
 
 
 def require_room(jobs: list[Job], memory: int | str | None) -> None:
@@ -83,7 +91,7 @@ def run_jobs(
                 lanes=lanes,
                 memory=memory,
                 bytes_per_trial=batch.bytes if trial is batch.trial else None,
-                plain_sums=batch.n <= LARGEST_N_FOR_PLAIN_SUMS,
+                plain_sums=batch.length <= LARGEST_N_FOR_PLAIN_SUMS,
                 second_pass=second_pass,
             )
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, ClassVar
 
+import jax
 import numpy as np
 
 from syncrank_jax.errors import InputError, one_of, whole_number
@@ -14,8 +15,8 @@ from syncrank_jax.experiments.spiked_layout import Layout, current_layout
 from syncrank_jax.experiments.spiked_trial import Levels, SpikedTrial
 from syncrank_jax.experiments.tightness import ESTIMATE_PRODUCTS
 from syncrank_jax.models.spiked import tightness_scale
-from syncrank_jax.sync.dual import LARGEST_FORMED_N
 from syncrank_jax.sync.iteration import finest_tolerance
+from syncrank_jax.sync.operators import LARGEST_FORMED_N
 
 ESTIMATORS = ("gpm", "eigenvector", "plain-gpm", "sdp")
 LARGEST_SIGMA = 1e20
@@ -79,6 +80,8 @@ class SpikedSweep:
         return Cell(n, level, columns)
 
     def batches(self, n: int, levels: list[float]) -> list[Batch]:
+        if self.dtype == "complex128" and jax.default_backend() == "tpu":
+            raise InputError("A TPU has no complex128. Run this with JAX_PLATFORMS=cpu.")
         by_basis = defaultdict(list)
         for sigma in sorted(levels, reverse=True):
             by_basis[self._basis(n, sigma)].append(sigma)
@@ -119,7 +122,7 @@ class SpikedSweep:
         columns: list[Any] = [np.array(padded, real), tolerances, *steps.T]
         args = (Levels(*columns), np.int32(self.max_iter))
         cost = n * float(steps.sum()) * (n + 200 if basis is None else 30 * basis)
-        return Batch(n, sigmas, trial, args, trial.bytes_needed(size), cost, lanes)
+        return Batch(n, sigmas, trial, args, trial.bytes_needed(size), cost, n, lanes)
 
     def _certificate(self, n: int, basis: int | None) -> str | None:
         if self.estimator == "sdp":

@@ -8,7 +8,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from syncrank_jax.errors import InputError
+from syncrank_jax.sync.inputs import check_between
 
+LARGEST_NOISE = {"ero": 1.0, "mun": 1e6}
 MOST_PAIRS = 2**30 - 1
 """Pairs are numbered in 32 bits, with room to overshoot the last."""
 
@@ -38,6 +40,7 @@ def ero_model(
     >>> bool((instance.margin == gaps).all())
     True
     """
+    check_between("noise", noise, 0, LARGEST_NOISE["ero"])
     graph_key, choice_key, outlier_key = jax.random.split(key, 3)
     clean = _clean_instance(graph_key, n, edge_probability)
     shape = clean.margin.shape
@@ -56,6 +59,7 @@ def mun_model(
     >>> mun_model(jax.random.key(0), n=4, noise=0.5).margin.shape
     (6,)
     """
+    check_between("noise", noise, 0, LARGEST_NOISE["mun"])
     graph_key, noise_key = jax.random.split(key)
     clean = _clean_instance(graph_key, n, edge_probability)
     factor = 1 + noise * jax.random.uniform(noise_key, clean.margin.shape, jnp.float32, -1, 1)

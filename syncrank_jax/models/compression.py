@@ -12,8 +12,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from syncrank_jax.models.rows import as_rows, combine
+from syncrank_jax.models.rows import combine
 from syncrank_jax.models.stored import SharedNoise
+from syncrank_jax.sync.blocks import side_by_side
 from syncrank_jax.sync.operators import matmul
 from syncrank_jax.sync.planes import Planes
 
@@ -47,8 +48,8 @@ def compress(
     def extend(step: Array, carry: _Lanczos) -> _Lanczos:
         remainder, basis, columns, table = carry
         pair = _orthonormalised(remainder)
-        basis = _put_rows(basis, as_rows(pair), step)
-        columns = lax.dynamic_update_slice_in_dim(columns, as_rows(pair).T, 2 * step, 1)
+        basis = _put_rows(basis, side_by_side(pair), step)
+        columns = lax.dynamic_update_slice_in_dim(columns, side_by_side(pair).T, 2 * step, 1)
         images = noise.apply_to_rows(pair)
         known = _coordinates(images, columns)
         table = jax.tree.map(lambda rows, new: _put_rows(rows, new, step), table, known)
@@ -82,5 +83,5 @@ def _orthonormalised(pair: Planes) -> Planes:
 
 
 def _coordinates(vectors: Planes, columns: Array) -> Planes:
-    both = jnp.concatenate([as_rows(vectors), as_rows(Planes(vectors.im, -vectors.re))])
+    both = jnp.concatenate([side_by_side(vectors), side_by_side(Planes(vectors.im, -vectors.re))])
     return Planes(*jnp.split(matmul(both, columns), 2))

@@ -16,7 +16,8 @@ from jax import Array
 from jax.typing import DTypeLike
 
 from syncrank_jax.models.normals import standard_normals
-from syncrank_jax.models.rows import as_rows, combine
+from syncrank_jax.models.rows import combine
+from syncrank_jax.sync.blocks import side_by_side
 from syncrank_jax.sync.operators import STATIC, Operator, matmul
 from syncrank_jax.sync.planes import Planes
 
@@ -95,7 +96,7 @@ def _image(
 
 def _coordinates(vector: Planes, rows: Array) -> Planes:
     turned = Planes(vector.im, -vector.re)
-    return Planes(*(matmul(rows, as_rows(part)[0])[None] for part in (vector, turned)))
+    return Planes(*(matmul(rows, side_by_side(part)[0])[None] for part in (vector, turned)))
 
 
 def _split(vector: Planes, rows: Array) -> tuple[Planes, Planes]:
@@ -105,4 +106,4 @@ def _split(vector: Planes, rows: Array) -> tuple[Planes, Planes]:
 
 
 def _add_to_row(rows: Array, index: Array, vector: Planes) -> Array:
-    return rows.at[index].add(as_rows(vector)[0], mode="promise_in_bounds")
+    return rows.at[index].add(side_by_side(vector)[0], mode="promise_in_bounds")

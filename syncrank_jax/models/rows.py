@@ -7,10 +7,6 @@ from syncrank_jax.sync.operators import matmul
 from syncrank_jax.sync.planes import Planes
 
 
-def as_rows(vectors: Planes) -> Array:
-    return jnp.concatenate([vectors.re, vectors.im], axis=1)
-
-
 def combine(weights: Planes, rows: Array) -> Planes:
     """k sums of the m `rows`, for (k, m) `weights`."""
     re, im = jnp.split(matmul(jnp.concatenate([weights.re, weights.im]), rows), 2)

@@ -12,7 +12,7 @@ from jax.typing import DTypeLike
 
 from syncrank_jax.errors import InputError, whole_number
 from syncrank_jax.models.stored import draw_normals
-from syncrank_jax.sync.inputs import known_true
+from syncrank_jax.sync.inputs import check_precision, known_true
 from syncrank_jax.sync.operators import Memory, Operator
 from syncrank_jax.sync.planes import Planes
 
@@ -106,8 +106,7 @@ def spiked_model(
         raise InputError(f"sigma must not be negative, but is {sigma}.")
     if jnp.dtype(dtype) not in (jnp.complex64, jnp.complex128):
         raise InputError(f"dtype must be complex64 or complex128, not {jnp.dtype(dtype)}.")
-    if jnp.dtype(dtype) != jax.dtypes.canonicalize_dtype(dtype):
-        raise InputError("complex128 needs jax.config.update('jax_enable_x64', True).")
+    check_precision(dtype)
     return _draw(key, sigma, n, jnp.finfo(dtype).dtype, shuffle)
 
 

@@ -10,6 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogLocator, NullFormatter
 
+from syncrank_jax.files import figure_files, replacing
+
 # Okabe and Ito's palette, which survives colour blindness; markers repeat it for grey print.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
@@ -22,6 +24,7 @@ def figure(path: Path, width: float = 6.4, height: float = 4.2) -> Iterator[Figu
     A path with no suffix gives both a PNG and a PDF. Text is never parsed as mathematics, since
     labels may be users' item names: write symbols in Unicode.
     """
+    targets = figure_files(path)
     with mpl.rc_context():
         mpl.rcParams.update(
             {
@@ -38,8 +41,9 @@ def figure(path: Path, width: float = 6.4, height: float = 4.2) -> Iterator[Figu
         )
         drawing = Figure(figsize=(width, height), layout="constrained")
         yield drawing
-        for target in [path] if path.suffix else [path.with_suffix(s) for s in (".png", ".pdf")]:
-            drawing.savefig(target)
+        for target in targets:
+            with replacing(target) as file:
+                drawing.savefig(file, format=target.suffix[1:])
 
 
 def log_axis(axis: Axis) -> None:

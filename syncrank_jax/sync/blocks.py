@@ -31,7 +31,7 @@ def for_blocks(operator: Operator) -> Operator:
 
 
 def side_by_side(block: Planes) -> Array:
-    """(n, p) planes as one real (n, 2p) array."""
+    """Planes of p columns as one real array of 2p."""
     return jnp.concatenate([block.re, block.im], axis=1)
 
 

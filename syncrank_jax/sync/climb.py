@@ -8,10 +8,9 @@ from jax import Array
 from syncrank_jax.sync.blocks import for_blocks
 from syncrank_jax.sync.dual import Dual, can_factor, least_eigenvalue
 from syncrank_jax.sync.factor import FactorAscent, OptaxAscent
-from syncrank_jax.sync.iteration import Progress, iterate
+from syncrank_jax.sync.iteration import Progress, aimed_at, iterate
 from syncrank_jax.sync.operators import Operator
 from syncrank_jax.sync.planes import Planes
-from syncrank_jax.sync.rounding import aimed_at
 from syncrank_jax.sync.tilt import tilt_for
 from syncrank_jax.sync.tracing import when, while_loop
 

@@ -1,4 +1,4 @@
-"""Conjugate gradients for the derivatives: a solve that fails with NaN, and a test of curvature."""
+"""Conjugate gradients: a linear solve, and a test of curvature."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ _PROBE_SHARE = 1e-2
 
 
 class _Descent(NamedTuple):
-    """Solves `(A - shift) x = b` for a unit b. Curvature that is not positive gives NaN."""
+    """Solves `(A - shift) x = b` for a unit b. Without positive curvature, the residual is NaN."""
 
     x: Planes
     error: Planes
@@ -28,28 +28,41 @@ class _Descent(NamedTuple):
     def update(self, query: Planes, product: Planes) -> "_Descent":
         product = product - query * self.shift
         curvature, before = query.dot(product), self.progress.residual**2
-        length = before / jnp.where(curvature > 0, curvature, jnp.nan)
+        length = jnp.where(curvature > 0, before / curvature, 0)
         error = self.error - product * length
-        after = error.dot(error)
+        after = jnp.where(curvature > 0, error.dot(error), jnp.nan)
         progress = self.progress.advance(after, jnp.ones_like(after))
         direction = error + query * (after / before)
         return _Descent(self.x + query * length, error, direction, self.shift, progress)
 
 
-def _descend(operator: Operator, b: Planes, shift: Array, tol: Array) -> _Descent:
-    length_squared = b.dot(b)
-    progress = Progress.start(b, tol, DEFAULT_MAX_ITER).advance(length_squared, jnp.ones_like(tol))
+def _descend(
+    operator: Operator,
+    b: Planes,
+    shift: Array,
+    tol: Array | float,
+    max_iter: int = DEFAULT_MAX_ITER,
+) -> _Descent:
+    progress = Progress.start(b, tol, max_iter).advance(b.dot(b), jnp.ones_like(shift))
     return iterate(operator, _Descent(b * 0.0, b, b, shift, progress), ())[0]
 
 
-def solve_positive(operator: Operator, b: Planes, tol: Array) -> Planes:
-    """The solution of `A x = b`, or NaN if the residual stays above `tol`. Zero gives zero."""
+def solve_linear(
+    operator: Operator, b: Planes, tol: Array | float, max_iter: int = DEFAULT_MAX_ITER
+) -> tuple[Planes, Array]:
+    """The solution of `A x = b` for a positive A, and whether the residual reached `tol`."""
     largest = b.largest()
     is_zero = largest == 0
     b = b * (1 / jnp.where(is_zero, 1, largest))
     length = jnp.where(is_zero, 1, jnp.sqrt(b.dot(b)))
-    end = _descend(operator, b * (1 / length), jnp.zeros_like(tol), tol)
-    return end.x * jnp.where(end.progress.converged | is_zero, length * largest, jnp.nan)
+    end = _descend(operator, b * (1 / length), jnp.zeros_like(length), tol, max_iter)
+    return end.x * (length * largest), end.progress.converged | is_zero
+
+
+def solve_positive(operator: Operator, b: Planes, tol: Array) -> Planes:
+    """`solve_linear` for derivatives, which must be NaN if it fails."""
+    x, converged = solve_linear(operator, b, tol)
+    return x * jnp.where(converged, 1, jnp.nan)
 
 
 def exceeds(operator: Operator, floor: Array, probe: Planes) -> Array:

@@ -13,11 +13,17 @@ from jax import Array, lax
 
 from syncrank_jax.sync.eigenvector import RayleighAscent
 from syncrank_jax.sync.iteration import iterate
-from syncrank_jax.sync.operators import Dense, Derived, Memory, Operator, Sparse, careful_sum
+from syncrank_jax.sync.operators import (
+    LARGEST_FORMED_N,
+    Dense,
+    Derived,
+    Memory,
+    Operator,
+    Sparse,
+    careful_sum,
+)
 from syncrank_jax.sync.planes import Planes, scrambled
 from syncrank_jax.sync.tracing import when, while_loop
-
-LARGEST_FORMED_N = 8192  # 512 MiB and some seconds in complex64
 
 # Allowances for rounding, in units of the dtype's epsilon. They are measured, not worst-case.
 _FACTORISATION_ROUNDING = 2  # of each diagonal entry
@@ -134,7 +140,9 @@ class RankOne(NamedTuple):
 
         One factorisation does both, of S lowered by `separation` off x and raised by `shift` on it.
         """
-        diagonal, lift = self.dual.weights - self.separation, self.lift(self.separation + shift)
+        # A large trace allows a shift whose own rounding would swamp the separation.
+        lift = self.lift(self.separation + jnp.minimum(shift, self.largest_weight))
+        diagonal = self.dual.weights - self.separation
         proved = _is_positive_definite(operator.dense(), diagonal, lift)
         proved &= (self.largest_weight > 0) | (operator.n == 1)
         return self.dual.bound_if(proved, shift)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from syncrank_jax.sync.operators import Dense, Operator, Sparse
+from syncrank_jax.sync.operators import LARGEST_FORMED_N, Dense, Operator, Sparse
 
 _SPARSE_DENSITY = 0.03  # below it, a list of edges multiplies faster than the array
 _LEAST_N = 128
@@ -19,8 +19,8 @@ def upper_edges(rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> tu
 
 def sparse_if_faster(operator: Operator) -> Operator:
     """The edges of a stored matrix that is nearly all zeros. It cannot be used under `jit`."""
-    if not isinstance(operator, Dense) or operator.n < _LEAST_N:
-        return operator
+    if not isinstance(operator, Dense) or not _LEAST_N <= operator.n <= LARGEST_FORMED_N:
+        return operator  # a longer list of edges would not be factored
     matrix = np.asarray(operator.matrix)
     for rows in (matrix[:: operator.n // 8], matrix):  # a few rows dismiss most matrices
         filled = rows != 0

@@ -6,9 +6,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from syncrank_jax.errors import InputError
 from syncrank_jax.sync.derivatives import eigenpair_of
 from syncrank_jax.sync.eager import run_checked
-from syncrank_jax.sync.inputs import as_operator, as_vector, check_stopping, planes_like
+from syncrank_jax.sync.inputs import as_operator, as_vector, check_stopping, known_true, planes_like
 from syncrank_jax.sync.iteration import DEFAULT_MAX_ITER, Progress, iterate
 from syncrank_jax.sync.operators import Operator
 from syncrank_jax.sync.planes import Planes, scrambled
@@ -119,6 +120,8 @@ def leading_eigenvector(
     operator = as_operator(matrix)
     check_stopping(tol, max_iter)
     start = None if x0 is None else as_vector("x0", x0, operator)
+    if start is not None and known_true(~start.any()):
+        raise InputError("x0 must not be all zeros. Leave it out for the default start.")
     return run_checked(solve_eigenvector, operator, start, tol, max_iter)
 
 

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import DTypeLike
 
 from syncrank_jax.errors import InputError
 from syncrank_jax.sync.edges import upper_edges
@@ -22,6 +23,7 @@ _NOT_HERMITIAN = (
     "Fill in both triangles, or pass (C + C.conj().T) / 2."
 )
 _NOT_HERMITIAN_MATVEC = "matvec is not Hermitian: u* matvec(v) must be conj(v* matvec(u))."
+_MOST_STEPS = 2 * 10**9  # they are counted in 32 bits
 _SINGLE_PRECISION_RANGE = (1e-30, 1e30)  # leaves room for sums and for small vector entries
 
 
@@ -45,8 +47,11 @@ def as_operator(matrix: Any) -> Operator:
     """Accept an operator, an array or a SciPy sparse matrix. The caller still probes for skew."""
     if isinstance(matrix, Dense):
         matrix = matrix.dense()
+    if isinstance(matrix, Sparse):
+        return _checked_edges(matrix)
+    if isinstance(matrix, MatrixFree):
+        check_precision(matrix.dtype)
     if isinstance(matrix, Operator):
-        _check_operator(matrix)
         return matrix
     scipy_sparse = sys.modules.get("scipy.sparse")  # whoever has such a matrix has imported it
     if scipy_sparse is not None and scipy_sparse.issparse(matrix):
@@ -78,6 +83,14 @@ def check_stopping(tol: Array | float | None, max_iter: Array | int) -> None:
     for name, value in (("tol", tol), ("max_iter", max_iter)):
         if value is not None and known_true(value < 0):
             raise InputError(f"{name} must not be negative, but is {value}.")
+    if isinstance(max_iter, Real) and max_iter > _MOST_STEPS:
+        raise InputError(f"max_iter must be at most {_MOST_STEPS:,}, not {max_iter}.")
+
+
+def check_between(name: str, value: Any, least: float, most: float) -> None:
+    """Refuse a number outside the range, where its value is known."""
+    if known_not_finite(value) or known_true((value < least) | (value > most)):
+        raise InputError(f"{name} must be from {least:g} to {most:.4g}, not {value}.")
 
 
 def check_gap(gap: Array | float, operator: Operator) -> None:
@@ -129,28 +142,35 @@ def _check_square(shape: tuple[int, ...]) -> None:
 def _from_scipy(matrix: Any) -> Sparse:
     """It keeps NumPy arrays, which a compiled program takes faster than JAX converts them."""
     _check_square(matrix.shape)
-    entries = matrix.tocoo()
-    floats = entries.data.astype(np.result_type(entries.dtype, np.float32), copy=False)
-    rows, columns, upper = upper_edges(entries.row, entries.col, floats)
+    dtype = np.result_type(matrix.dtype, np.float32)
+    if not getattr(matrix, "has_canonical_format", True):  # add repeats up before any rounding
+        matrix = matrix.tocoo().astype(np.result_type(dtype, float)).tocsr()
+        matrix.sum_duplicates()
+    entries = matrix.tocoo().astype(dtype, copy=False)
+    rows, columns, upper = upper_edges(entries.row, entries.col, entries.data)
     values = _narrowed(upper, "The matrix")
-    if is_skew_scipy(entries, values):
+    if is_skew_scipy(entries, values.dtype):
         raise InputError(_NOT_HERMITIAN)
     return Sparse(rows, columns, cast(Array, values), matrix.shape[0])
 
 
-def _check_operator(operator: Operator) -> None:
-    if isinstance(operator, Sparse):
-        shapes = {jnp.shape(a) for a in (operator.rows, operator.columns, operator.values)}
-        if len(shapes) != 1 or len(shapes.pop()) != 1:
-            raise InputError("rows, columns and values must be vectors of one length.")
-        if not jnp.issubdtype(operator.values.dtype, jnp.inexact):
-            raise InputError(f"values must be real or complex floats, not {operator.values.dtype}.")
-        if known_true(_has_stray_index(operator)):
-            raise InputError(f"rows and columns must lie between 0 and {operator.n - 1}.")
-    if isinstance(operator, MatrixFree):
-        dtype = jnp.dtype(operator.dtype)
-        if dtype != jax.dtypes.canonicalize_dtype(dtype):
-            raise InputError("Double precision needs jax.config.update('jax_enable_x64', True).")
+def _checked_edges(edges: Sparse) -> Sparse:
+    rows, columns = jnp.asarray(edges.rows), jnp.asarray(edges.columns)
+    edges = Sparse(rows, columns, _floating(edges.values, "values"), edges.size)
+    if len({rows.shape, columns.shape, edges.values.shape}) != 1 or rows.ndim != 1:
+        raise InputError("rows, columns and values must be vectors of one length.")
+    if not {rows.dtype.kind, columns.dtype.kind} <= set("iu"):
+        raise InputError(
+            f"rows and columns must be integers, not {rows.dtype} and {columns.dtype}."
+        )
+    if known_true(_has_stray_index(edges)):
+        raise InputError(f"rows and columns must lie between 0 and {edges.n - 1}.")
+    return edges
+
+
+def check_precision(dtype: DTypeLike) -> None:
+    if jnp.dtype(dtype) != jax.dtypes.canonicalize_dtype(dtype):
+        raise InputError(f"{jnp.dtype(dtype)} needs jax.config.update('jax_enable_x64', True).")
 
 
 @jax.jit

@@ -69,6 +69,15 @@ class Progress(NamedTuple):
         return self._replace(residual=residual, iterations=self.iterations + 1)
 
 
+def aimed_at(
+    tol: Array, progress: Progress, reachable: Progress, patience: Array | int
+) -> Progress:
+    """Set a new target. One that rounding may hide gets only `patience` more steps."""
+    limit = jnp.minimum(progress.iterations + patience, reachable.max_iter)
+    max_iter = jnp.where(tol < reachable.tol, limit, reachable.max_iter)
+    return progress._replace(tol=tol, max_iter=max_iter)
+
+
 State = TypeVar("State", bound="Solver")
 Tree = TypeVar("Tree")
 

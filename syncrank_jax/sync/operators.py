@@ -15,6 +15,7 @@ from syncrank_jax.sync.planes import Planes
 Memory: TypeAlias = Any
 """What an operator learns as it is queried. Only a lazily sampled one has any."""
 
+LARGEST_FORMED_N = 8192  # for a proof: 512 MiB and some seconds in complex64
 STATIC = {"static": True}  # marks a field that fixes shapes or code, not values
 # Real parts multiply twice as fast, if they are worth a library call and fit in a CPU's cache.
 _SIZES_IN_PARTS = range(300, 1400)
@@ -30,13 +31,18 @@ def real_parts(array: Array) -> tuple[Array, ...]:
     return (array.real, array.imag) if jnp.iscomplexobj(array) else (array,)
 
 
+def _coarse_part(values: Array, largest_sum: Array) -> Array:
+    """`values` on a grid whose step is a power of two, and so wide that their sums are exact."""
+    info = jnp.finfo(values.dtype)
+    step = jnp.maximum(4 * info.eps * largest_sum, info.tiny)
+    step = lax.reduce_precision(step, exponent_bits=info.nexp, mantissa_bits=0)
+    parts = [jnp.round(part / step) * step for part in real_parts(values)]
+    return lax.complex(*parts) if len(parts) == 2 else parts[0]
+
+
 def careful_sum(values: Array) -> Array:
     """The sum of a real vector to within its last bit, in whatever order the compiler adds."""
-    # On a coarse enough grid, whose step is a power of two, sums are exact.
-    info = jnp.finfo(values.dtype)
-    step = jnp.maximum(4 * info.eps * jnp.sum(jnp.abs(values)), info.tiny)
-    step = lax.reduce_precision(step, exponent_bits=info.nexp, mantissa_bits=0)
-    coarse = jnp.round(values / step) * step
+    coarse = _coarse_part(values, jnp.sum(jnp.abs(values)))
     return jnp.sum(coarse) + jnp.sum(values - coarse)
 
 
@@ -201,7 +207,13 @@ class Sparse(Operator):
 
     def dense(self) -> Array:
         rows, columns, values = self.both_ways()
-        return jnp.zeros((self.n, self.n), values.dtype).at[rows, columns].add(values)
+        # Proofs rest on this array, so repeated edges are added as `careful_sum` adds.
+        row_sizes = jnp.zeros(self.n, self.real_dtype).at[rows].add(jnp.abs(values))
+        coarse, where = _coarse_part(values, row_sizes[rows]), (rows, columns)
+        matrix = jnp.zeros((self.n, self.n), values.dtype).at[where].add(values - coarse)
+        fine_sums = matrix[where]
+        matrix = matrix.at[where].set(0).at[where].add(coarse)
+        return matrix.at[where].set(matrix[where] + fine_sums)
 
 
 @jax.tree_util.register_dataclass

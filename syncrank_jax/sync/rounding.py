@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from syncrank_jax.sync.dual import RankOne, can_factor
-from syncrank_jax.sync.iteration import Progress, choose, iterate
+from syncrank_jax.sync.iteration import Progress, aimed_at, choose, iterate
 from syncrank_jax.sync.operators import Operator
 from syncrank_jax.sync.planes import Planes
 from syncrank_jax.sync.power import MomentumAscent
@@ -28,15 +28,6 @@ class Candidate(NamedTuple):
         return SDPSolution(
             factor, x, value, bound, rank, tight, tight, converged, estimate, value, steps
         )
-
-
-def aimed_at(
-    tol: Array, progress: Progress, reachable: Progress, patience: Array | int
-) -> Progress:
-    """Set a new target. One that rounding may hide gets only `patience` more steps."""
-    limit = jnp.minimum(progress.iterations + patience, reachable.max_iter)
-    max_iter = jnp.where(tol < reachable.tol, limit, reachable.max_iter)
-    return progress._replace(tol=tol, max_iter=max_iter)
 
 
 def polish(

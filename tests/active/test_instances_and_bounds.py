@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import syncrank_jax as sr
-from syncrank_jax.models.preferences import checked_preferences, order_defect, true_order
+from syncrank_jax.models.own_preferences import checked_preferences, order_defect, true_order
 
 draw = jax.jit(sr.preference_matrix, static_argnums=(1, 2))
 

@@ -172,7 +172,7 @@ def test_non_finite_input_never_reports_convergence(solve, where, bad):
 
 
 def test_a_zero_start_is_not_an_eigenvector():
-    assert not sr.leading_eigenvector(SPIKE, x0=np.zeros(N, complex)).converged
+    assert not jax.jit(sr.leading_eigenvector)(SPIKE, x0=np.zeros(N, complex)).converged
 
 
 def test_every_form_of_a_matrix_gives_one_answer():

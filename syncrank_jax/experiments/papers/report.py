@@ -82,7 +82,7 @@ def report(tables: dict[str, pd.DataFrame], plan: Plan, seed: int) -> str:
             "Three thresholds",
             f"The noise at which the mean τ falls to {NEAR_CHANCE} (chance), half the SDPs are "
             "tight (tight), and half the orders are exact (exact). Tightness marked as estimated "
-            "comes from a Lanczos search, which proves nothing.",
+            "comes from a search by products, which proves nothing.",
         ),
         _thresholds(tables["thresholds"]),
         *_figure(
