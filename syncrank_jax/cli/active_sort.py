@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from syncrank_jax.cli.columns import tell
-from syncrank_jax.cli.output import Format, FormatOption, print_table, printable
+from syncrank_jax.cli.output import Format, FormatOption, print_table, printable, tell
 from syncrank_jax.errors import InputError
 from syncrank_jax.files import sole_writer
 
@@ -23,7 +22,10 @@ _KEYS = "Type 1 or 2 for the better item, = for a tie, or q to stop for now."
 def sort(
     items: Annotated[Path, typer.Argument(help="A text file with one item on each line.")],
     state: Annotated[
-        Path, typer.Option(help="Where each answer is saved. If the file exists, resume from it.")
+        Path,
+        typer.Option(
+            help="Where each answer is saved. If the file exists, resume from it.", dir_okay=False
+        ),
     ],
     delta: Annotated[
         float | None, typer.Option(help="The allowed chance of a wrong order. Default: 0.01.")
@@ -41,9 +43,9 @@ def sort(
     import pandas as pd
 
     from syncrank_jax.active.session import ActiveSession
-    from syncrank_jax.ranking.reading.sheet import read_text
+    from syncrank_jax.ranking.reading.inputs import read_list
 
-    names = [line.strip() for line in read_text(items).split("\n") if line.strip()]
+    names = read_list(items)
     refusal = f"{state} is in use by another run. Finish that one first."
     with sole_writer(state.with_name(f".{state.name}.lock"), refusal):
         if state.exists():
@@ -74,7 +76,9 @@ def sort(
 def _check_resumable(
     session: ActiveSession, names: list[str], delta: float | None, state: Path
 ) -> None:
-    if different := set(session.items) ^ set(names):
+    from syncrank_jax.ranking.reading.values import tidy
+
+    if different := set(map(tidy, session.items)) ^ set(names):
         raise InputError(
             f"{state} is for another list: {min(different, key=str)!r} is in only one of the two. "
             "Restore the list, or give a new --state file."

@@ -6,6 +6,7 @@ from typing import Any
 import typer
 
 from syncrank_jax.errors import InputError, whole_number
+from syncrank_jax.files import figure_files
 
 MOST_RANGE_POINTS = 100_000
 
@@ -22,8 +23,8 @@ def parse_numbers(option: str, text: str) -> list[float]:
 
 def check_plot_path(path: Path | None) -> None:
     """Refuse a figure that could not be saved, before the work that it shows."""
-    if path is not None and path.suffix.lower() not in ("", ".png", ".pdf", ".svg"):
-        raise InputError(f"--plot writes .png, .pdf or .svg, not {path.suffix!r}.")
+    if path is not None:
+        figure_files(path)
 
 
 def _expand(option: str, part: str) -> list[float]:

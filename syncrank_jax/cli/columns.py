@@ -7,8 +7,6 @@ from typing import IO, Annotated
 
 import typer
 
-from syncrank_jax.cli.output import printable
-
 _HELP = {
     "item_a": "Column of the first side: a name, or a number from 1.",
     "item_b": "Column of the second side.",
@@ -48,8 +46,3 @@ def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def source(path: str) -> str | IO[bytes]:
     return sys.stdin.buffer if path == "-" else path
-
-
-def tell(notes: str) -> None:
-    for line in notes.split("\n"):
-        print(printable(line), file=sys.stderr)

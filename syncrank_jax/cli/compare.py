@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
-from syncrank_jax.cli.columns import source, tell, with_reading_options
-from syncrank_jax.cli.output import Format, FormatOption, print_table
+from syncrank_jax.cli.columns import source, with_reading_options
+from syncrank_jax.cli.output import Format, FormatOption, print_table, tell
 from syncrank_jax.cli.rank import METHOD_NAMES
 
 

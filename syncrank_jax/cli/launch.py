@@ -1,10 +1,10 @@
 """Starting and stopping a long run, in one process or several."""
 
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from syncrank_jax.cli.output import tell
 from syncrank_jax.errors import InputError
 
 _SECONDS_WITHOUT_HEARTBEAT = 30
@@ -16,7 +16,7 @@ def resumable() -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        print("Interrupted. Run the same command again to resume.", file=sys.stderr)
+        tell("Interrupted. Run the same command again to resume.")
         raise
 
 
@@ -54,6 +54,6 @@ def joined_job(distributed: bool) -> Iterator[bool]:
     try:
         yield is_leader()
     except (OSError, KeyboardInterrupt) as error:
-        print(f"Error: {str(error) or 'Interrupted.'}", file=sys.stderr, flush=True)
+        tell(f"Error: {str(error) or 'Interrupted.'}")
         os._exit(1)  # an orderly exit would wait for the other processes
     jax.distributed.shutdown()

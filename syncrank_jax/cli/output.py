@@ -1,4 +1,4 @@
-"""The one way to write a table: aligned text, CSV or JSON, on standard output."""
+"""All that commands print: tables as aligned text, CSV or JSON, and notes."""
 
 from __future__ import annotations
 
@@ -43,6 +43,12 @@ def print_table(frame: pd.DataFrame, format: str = "table") -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # a locale's own may lack the names' letters
     sys.stdout.write(writers[one_of("format", format, writers)](frame))
+
+
+def tell(notes: str) -> None:
+    """Write to standard error, where it does not mix with a table."""
+    for line in notes.split("\n"):
+        print(printable(line), file=sys.stderr, flush=True)
 
 
 def printable(text: str) -> str:

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from syncrank_jax.cli.arguments import check_plot_path, parse_numbers, plain_option
-from syncrank_jax.cli.columns import source, tell, with_reading_options
-from syncrank_jax.cli.output import Format, FormatOption, print_table
+from syncrank_jax.cli.columns import source, with_reading_options
+from syncrank_jax.cli.output import Format, FormatOption, print_table, tell
 from syncrank_jax.errors import InputError
 
 METHOD_NAMES = (
@@ -66,7 +66,7 @@ def rank(
     # Collecting garbage among the imports' objects, now and at exit, is a tenth of a short run.
     gc.disable()
     from syncrank_jax.ranking import api
-    from syncrank_jax.ranking.reading.sheet import read_text
+    from syncrank_jax.ranking.reading.inputs import read_list
 
     gc.freeze()
     gc.enable()
@@ -95,8 +95,9 @@ def rank(
     } | ({"method": method} if method else {})
 
     if lists:
-        texts = {file: read_text(source(file), reading["encoding"]) for file in files}
-        ranked: Any = {file: filter(str.strip, text.split("\n")) for file, text in texts.items()}
+        for name in (k for k, value in reading.items() if value is not None and k != "encoding"):
+            raise InputError(f"A list has no columns: leave out --{name.replace('_', '-')}.")
+        ranked: Any = {file: read_list(source(file), reading["encoding"]) for file in files}
         ranking = api.aggregate_lists(ranked, weights, **options)
     elif len(files) > 1:
         ranking = api.aggregate({f: source(f) for f in files}, weights, **options, **reading)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from syncrank_jax.cli.output import Format, FormatOption, print_table
+from syncrank_jax.cli.output import Format, FormatOption, print_table, tell
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,7 +57,7 @@ def draw_figures(table: pd.DataFrame, folder: Path, metric: str = "tau") -> None
         plots["tightness"] = plot_tightness
     for name, draw in plots.items():
         draw(table, folder.expanduser() / name)
-        print(f"Wrote {folder / name}.png", file=sys.stderr)
+        tell(f"Wrote {folder / name}.png")
 
 
 def _load(folder: Path, per_trial: bool = False) -> pd.DataFrame:
@@ -66,5 +65,5 @@ def _load(folder: Path, per_trial: bool = False) -> pd.DataFrame:
 
     table = load_sweep(folder, per_trial=per_trial)
     if missing := table.attrs["missing_trials"]:
-        print(f"This sweep is unfinished: {missing:,} trials are missing.", file=sys.stderr)
+        tell(f"This sweep is unfinished: {missing:,} trials are missing.")
     return table

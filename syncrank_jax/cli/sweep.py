@@ -1,6 +1,5 @@
 """`syncrank sweep`: run a Monte Carlo grid."""
 
-import sys
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,7 +8,7 @@ import typer
 
 from syncrank_jax.cli.arguments import parse_numbers, plain_option
 from syncrank_jax.cli.launch import joined_job, resumable
-from syncrank_jax.cli.output import Format, FormatOption
+from syncrank_jax.cli.output import Format, FormatOption, tell
 from syncrank_jax.cli.results import draw_figures, print_sweep
 
 
@@ -106,9 +105,8 @@ def sweep(
     if is_leader:
         print_sweep(table, format)
         if out is not None:
-            print(f"Wrote {out / 'summary.csv'}", file=sys.stderr)
-            whole_folder = pd.read_csv(
-                out / "summary.csv"
-            )  # it may hold more than this run's cells
+            tell(f"Wrote {out / 'summary.csv'}")
+            # The folder may hold more than this run's cells. `load_sweep` would read every trial.
+            whole_folder = pd.read_csv(out.expanduser() / "summary.csv")
             whole_folder.attrs = table.attrs
             draw_figures(whole_folder, out)

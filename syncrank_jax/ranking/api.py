@@ -52,7 +52,7 @@ def rank(
         home_advantage: fit a bonus for the home side, or else for the first side.
         anchors: items whose ranks (from 1, within their component) are known.
         subset: rank only this many items, those whose results agree best among themselves.
-        system_weights: with `system=` naming a column, each rating system's weight.
+        system_weights: with `system=` naming a column, each rating system's weight, by name.
         intervals: a level such as 0.9, to add intervals for the scores and ranks.
         resamples: how many bootstrap refits the intervals use.
         seed: for the bootstrap.
@@ -73,6 +73,8 @@ def rank(
         whole_number("resamples", resamples, 20, MOST_RESAMPLES),
         whole_number("seed", seed, 0, 2**32 - 1),
     )
+    if reading.get("system") is not None and not isinstance(system_weights, Mapping | None):
+        raise InputError("The systems in a column have no order: weight them by name, as ann=2.")
     results = read_results(data, **reading)
     if signs:
         results = replace(results, margin=np.sign(results.margin), has_margins=False)

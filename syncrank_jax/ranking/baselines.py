@@ -38,16 +38,20 @@ def huber(rows: Comparisons) -> Scores:
         trusted = rows.with_rows(
             weight=rows.weight * limit / jnp.maximum(jnp.abs(residuals), limit)
         )
-        gradient = rows.net(trusted.weight * residuals) - ridge * scores
-        inverse = 1 / (trusted.degrees() + ridge)
-        step, solved = solve_laplacian(trusted, gradient, ridge, inverse, tol=0.03)
+        gradient = centred(rows.net(trusted.weight * residuals), present)
+        degrees = trusted.degrees()
+        # The ridge only damps the step, where rounding pushes along a component's free mean.
+        inverse = ratio(jnp.ones_like(degrees), degrees)
+        step, solved = solve_laplacian(trusted, gradient, 1e-6 * degrees, inverse, tol=0.03)
+        step = centred(step, present)
         is_moving = jnp.sum(step**2) > 1e-6 * jnp.sum(scores**2)
-        return Scores(scores + step, solved), is_moving, count + 1
+        return Scores(scores + step, solved & ~is_moving), is_moving, count + 1
 
-    ridge = jnp.full(rows.n, 0.1, margin.dtype)
-    start = Scores(jnp.zeros_like(ridge), jnp.bool_(False)), jnp.bool_(True), jnp.int32(0)
-    scores, converged = lax.while_loop(lambda state: state[1] & (state[2] < 25), reweight, start)[0]
-    scores = centred(scores, rows.degrees() > 0)
+    present = rows.degrees() > 0
+    start = Scores(jnp.zeros(rows.n, margin.dtype), jnp.bool_(False)), jnp.bool_(True), jnp.int32(0)
+    scores, converged = lax.while_loop(lambda state: state[1] & (state[2] < 1000), reweight, start)[
+        0
+    ]
     return Scores(scores * unit, converged)
 
 

@@ -6,9 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from syncrank_jax.ranking.comparisons import Comparisons, Scores, centred, ratio
-from syncrank_jax.sync.conjugate_gradients import _Descent
-from syncrank_jax.sync.iteration import Progress, iterate
+from syncrank_jax.ranking.comparisons import Comparisons, Scores, centred
+from syncrank_jax.sync.conjugate_gradients import solve_linear
 from syncrank_jax.sync.operators import Memory, Operator
 from syncrank_jax.sync.planes import Planes
 
@@ -52,12 +51,9 @@ def solve_laplacian(
     `inverse_diagonal` is the preconditioner. Where it is 0, x stays 0 and the equation is dropped.
     """
     scale, zero = jnp.sqrt(inverse_diagonal), jnp.zeros((), rhs.dtype)
-    length = jnp.linalg.norm(scale * rhs)
-    b = Planes(ratio(scale * rhs, length), zero)
-    progress = Progress.start(b, tol, max_iter).advance(jnp.sign(length), zero + 1)
-    start = _Descent(b * 0.0, b, b, zero, progress)
-    end, _ = iterate(_ScaledLaplacian(rows, ridge, scale), start, ())
-    return Scores(end.x.re * scale * length, end.progress.converged)
+    operator = _ScaledLaplacian(rows, ridge, scale)
+    x, converged = solve_linear(operator, Planes(scale * rhs, zero), tol, max_iter)
+    return Scores(x.re * scale, converged)
 
 
 def fit_margins(rows: Comparisons, degrees: Array, *, ridge: float, tol: float) -> Scores:

@@ -8,8 +8,8 @@ import pandas as pd
 from syncrank_jax.errors import InputError, whole_number
 from syncrank_jax.ranking.comparisons import Comparisons
 from syncrank_jax.ranking.fitting import FittedGroup
-from syncrank_jax.ranking.groups import padded
 from syncrank_jax.ranking.methods import DEFAULT
+from syncrank_jax.ranking.packing import padded
 from syncrank_jax.ranking.reading.results import MOST_ROWS, Results
 from syncrank_jax.ranking.refinement import Fit
 from syncrank_jax.ranking.robust import suspicion

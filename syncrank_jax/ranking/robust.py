@@ -52,6 +52,7 @@ def syncrank(rows: Comparisons, *, win_loss: bool = False) -> Fit:
     degrees = rows.degrees()
     prior = cautious_prior(degrees)
     rough = rough_scores(rows, degrees, jnp.ones_like(unit))
+    # Narrower than `automatic_scale` for capped margins, since refinement follows.
     wide = jnp.maximum(4 if win_loss else 1.5, jnp.ptp(rough))
 
     def climb(phases: Array, scale: Array) -> Array:

@@ -1,8 +1,9 @@
 """Which method suits these results: upsets, and accuracy on games that were held out."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import replace
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -56,10 +57,14 @@ def compare_methods(
         raise InputError("Every game is a draw, so there is no winner to predict.")
     games = decisive / min(results.weight.mean(), 1)
 
+    is_over = Event()
+
     def judged(method: Method) -> dict[str, Any]:
         scores, converged = item_scores(results, method)
         right = 0.0
         for training, held_out in splits(results, folds, repeats, seed):
+            if is_over.is_set():
+                raise CancelledError
             trained, settled = item_scores(training, method)
             right += games_called(held_out, trained)
             converged &= settled
@@ -75,7 +80,10 @@ def compare_methods(
 
     # One method compiles while another is traced. Large inputs would only multiply the memory.
     with ThreadPoolExecutor(3 if len(results.margin) <= _MOST_ROWS_IN_THREADS else 1) as pool:
-        table = pd.DataFrame(list(pool.map(judged, chosen)))
+        try:
+            table = pd.DataFrame(list(pool.map(judged, chosen)))
+        finally:
+            is_over.set()  # after Ctrl-C or an error, the pool would wait for every fold
     return table.sort_values("accuracy", ascending=False, kind="stable", ignore_index=True)
 
 

@@ -164,3 +164,20 @@ def test_an_unfinished_fit_says_so(league, monkeypatch):
 def test_bad_options_are_refused(options, message):
     with pytest.raises(sr.InputError, match=message):
         sr.rank([("a", "b", 1)], **options)
+
+
+def test_options_that_could_only_mislead_are_refused():
+    with pytest.raises(sr.InputError, match="No row has a home side"):
+        sr.rank([("x", "y"), ("y", "z")], home_advantage=True)
+    votes = {"a": ["x", "y"], "b": ["y", "z"], "margin": [1, 2], "judge": ["zoe", "ann"]}
+    with pytest.raises(sr.InputError, match="by name"):
+        sr.rank(votes, system="judge", system_weights=[2, 1])
+    with pytest.raises(sr.InputError, match="column of outcomes"):
+        sr.rank(votes, a_wins="1")
+
+
+def test_huber_keeps_the_steps_of_a_long_ladder():
+    names = np.random.default_rng(0).permutation(200)
+    table = sr.rank((names[:-1], names[1:], np.ones(199)), "huber").table
+    assert table["item"].tolist() == names.tolist()
+    np.testing.assert_allclose(np.diff(table["score"]), -1, atol=0.02)

@@ -163,3 +163,39 @@ def test_every_public_file_is_read_as_it_is(shared):
     assert "12 self-comparisons" in read["halo2_head_to_head.csv"].reading
     assert len(read["llmfao_crowd.csv"].items) == 59
     assert not read["parakeets.tsv"].has_margins
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "left,right,result\nx,y,W\ny,z,L\n",
+        "left,right,result\nx,y,L\ny,z,R\n",
+        "home,away,result\nx,y,A\ny,z,B\n",
+        "home,away,result\nx,y,H\ny,z,A\n",
+        "away,home,result\ny,x,H\nz,y,A\n",
+    ],
+)
+def test_an_initial_is_read_in_the_light_of_its_partner(text):
+    assert rows(text) == [("x", "y", 1, 1), ("y", "z", -1, 1)]
+
+
+def test_a_game_between_team_a_and_team_b_is_no_header():
+    games = [("Team C", "Team D"), ("Team B", "Team C"), ("Team A", "Team B"), ("Team A", "Team D")]
+    read = rows("\n".join(map(",".join, games)), winner="1", loser="2")
+    assert [row[:2] for row in read] == games
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("Visitor,PTS,Home,PTS\nx,3,y,1\n", {"score_a": "2", "score_b": "4"}),
+        ("away,home,margin\nx,y,2\n", {}),
+        ("away,home,result\nx,y,W\n", {}),
+    ],
+)
+def test_the_first_side_must_be_named_where_the_away_side_comes_first(text, options):
+    with pytest.raises(sr.InputError, match="which is the first"):
+        rows(text, **options)
+    sides = {"item_a": "1", "item_b": "home"}
+    ((first, second, margin, _),) = rows(text, **options, **sides)
+    assert (first, second, margin > 0) == ("x", "y", True)

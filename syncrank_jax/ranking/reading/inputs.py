@@ -12,8 +12,9 @@ from syncrank_jax.errors import InputError, one_of
 from syncrank_jax.ranking.reading.layouts import ROLES
 from syncrank_jax.ranking.reading.matrices import matrix_results
 from syncrank_jax.ranking.reading.results import Results
-from syncrank_jax.ranking.reading.sheet import Sheet, read_sheet
+from syncrank_jax.ranking.reading.sheet import File, Sheet, read_sheet, read_text
 from syncrank_jax.ranking.reading.tables import sheet_results
+from syncrank_jax.ranking.reading.values import tidy
 
 READING_OPTIONS = (*ROLES, "a_wins", "decimal", "encoding")
 _ARRAY_COLUMNS = {
@@ -21,6 +22,11 @@ _ARRAY_COLUMNS = {
     3: ("item_a", "item_b", "margin"),
     4: ("item_a", "item_b", "margin", "weight"),
 }
+
+
+def read_list(file: File, encoding: str | None = None) -> list[Any]:
+    """Read one name from each line that is not blank."""
+    return [name for line in read_text(file, encoding).split("\n") if (name := tidy(line))]
 
 
 def read_results(

@@ -15,6 +15,7 @@ HOW_TO_NAME = (
     "Name the columns: --item-a and --item-b with --score-a and --score-b, --margin or --outcome; "
     "or --winner and --loser (in Python: item_a=, and so on)."
 )
+NAME_THE_SIDES = "say which is the first with --item-a and --item-b"
 
 # Each family is the words that mark its first and its second side.
 _MARKERS = {
@@ -94,6 +95,15 @@ def is_header(cells: Sequence[str], named: Mapping[str, Hashable]) -> bool:
     known = {name for names in _SINGLE.values() for name in names}
     telling = any(key in known or len(key) > 1 for key in keys)
     return bool(_pairs(cells, "item") or _pairs(cells, "id")) and telling and not has_number
+
+
+def names_items(cells: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
+    """Whether a seeming header, such as `Team A, Team B`, is a game between items of other rows."""
+    sides = {k for pair in _pairs(cells, "item") for k in pair}
+    if any(plain(cell) in names for cell in cells for names in _SINGLE.values()):
+        return False
+    others = {row[k] for row in rows if row != cells for k in sides if k < len(row)}
+    return any(cells[k] in others for k in sides) and not _pairs(cells, "score")
 
 
 def recognise(headers: Sequence[Hashable], named: Mapping[str, Hashable]) -> Layout:

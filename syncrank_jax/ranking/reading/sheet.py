@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from syncrank_jax.errors import InputError
-from syncrank_jax.ranking.reading.layouts import is_header
+from syncrank_jax.ranking.reading.layouts import is_header, names_items
 
 File = str | os.PathLike | IO
 
@@ -75,10 +75,7 @@ def _decode(content: bytes, encoding: str | None) -> str:
 
     text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
     if text is None or "\0" in text:
-        raise InputError(
-            "The file is not text, or holds a NUL character. "
-            "Save it as CSV, or give its encoding with --encoding."
-        )
+        raise InputError("The file is not text, or holds a NUL character. Save it as UTF-8 text.")
     return text
 
 
@@ -89,6 +86,8 @@ def read_sheet(file: File, named: Mapping[str, Hashable], encoding: str | None =
     usual = _usual_width(sample)
     full = [k for k, row in enumerate(sample) if len(row) >= usual and _filled(row) > 1]
     known = [k for k, row in enumerate(sample[:30]) if _filled(row) > 1 and is_header(row, named)]
+    if all(str(name).isdigit() for name in named.values()):
+        known = [k for k in known if not names_items(sample[k], sample)]
     if not (known or full):
         raise InputError("Found no rows with two or more columns. Give one comparison a row.")
     top = (known or full)[0]
@@ -117,6 +116,8 @@ def read_sheet(file: File, named: Mapping[str, Hashable], encoding: str | None =
         if repeated.any():
             cells = cells[~(cells.iloc[:, :width] == sample[top]).all(axis=1)]
     description = f"{_SEPARATORS[separator]}-separated" + ("" if has_header else ", no header")
+    if titles := sum(map(bool, map(_filled, sample[:top]))):
+        description += f", below {titles} title row{'s' * (titles > 1)}"
     has_commas = any(re.fullmatch(r"[-+]?[\d.]+,\d\d?", cell) for row in sample for cell in row)
     sheet = Sheet(
         cells, headers, description, has_header, "line", lines, separator == ";" or has_commas

@@ -1,18 +1,13 @@
 """A file that holds a square of numbers, such as a preference matrix."""
 
 import os
-import unicodedata
 from dataclasses import replace
 
 import numpy as np
 
 from syncrank_jax.errors import InputError
 from syncrank_jax.ranking.reading.sheet import read_sheet
-from syncrank_jax.ranking.reading.values import numbers
-
-
-def _folded(name: object) -> str:
-    return unicodedata.normalize("NFC", str(name)).casefold()
+from syncrank_jax.ranking.reading.values import folded, numbers
 
 
 def read_square(path: str | os.PathLike) -> np.ndarray:
@@ -26,8 +21,8 @@ def read_square(path: str | os.PathLike) -> np.ndarray:
     if not sheet.has_header and top == side and len(set(top)) > 1:  # the names are numbers
         cells = cells.iloc[1:, 1:]
     elif sheet.has_header and (cells.shape[1] > len(cells) or cells.iloc[-1, 0][:1].isalpha()):
-        columns = {_folded(sheet.headers[column]): column for column in cells.columns[1:]}
-        names = cells.iloc[:, 0].map(_folded)
+        columns = {folded(sheet.headers[column]): column for column in cells.columns[1:]}
+        names = cells.iloc[:, 0].map(folded)
         if names.duplicated().any():
             raise InputError(f"{path}: two rows are named {names[names.duplicated()].iloc[0]!r}.")
         if unmatched := set(names) ^ set(columns):

@@ -7,7 +7,13 @@ import pandas as pd
 
 from syncrank_jax.errors import InputError
 from syncrank_jax.ranking.reading import values
-from syncrank_jax.ranking.reading.layouts import HOW_TO_NAME, Layout, marked, recognise
+from syncrank_jax.ranking.reading.layouts import (
+    HOW_TO_NAME,
+    NAME_THE_SIDES,
+    Layout,
+    marked,
+    recognise,
+)
 from syncrank_jax.ranking.reading.results import LARGEST_WEIGHT, Results, check_size, usable
 from syncrank_jax.ranking.reading.sheet import Sheet
 
@@ -22,7 +28,14 @@ def sheet_results(
     layout = recognise(sheet.headers, named)
     sides = layout["item_a"], layout["item_b"]
     (index_a, index_b), items = values.names(*(sheet.cells[side] for side in sides))
-    margin = _margins(sheet, layout, decimal, a_wins)
+    if a_wins is not None and "outcome" not in layout:
+        raise InputError("a_wins needs a column of outcomes. Name it with --outcome.")
+    is_reversed = _is_reversed(sheet, layout, named)
+    is_bare_margin = layout.keys() & {"margin", "score_a", "outcome"} == {"margin"}
+    if is_reversed and (is_bare_margin or "score_a" in named or a_wins is not None):
+        first, second = (sheet.headers[side] for side in sides)
+        raise InputError(f"{second!r} stands before {first!r}: {NAME_THE_SIDES}.")
+    margin = _margins(sheet, layout, decimal, a_wins, is_reversed)
     empty = (index_a < 0) & (index_b < 0)
     if "winner" in layout and not layout.keys() & {"score_a", "margin"}:
         margin[empty] = np.nan
@@ -37,6 +50,8 @@ def sheet_results(
         sheet.refuse(played & ~valid, layout["weight"], f"is not from 0 to {LARGEST_WEIGHT:g}")
     if (mark := marked(sheet.headers[sides[0]])) and (mark.family, mark.side) == ("venue", 1):
         home = -home
+    if "winner" in layout:  # then the first side is no place
+        home[:] = 0
     if "neutral" in layout:
         home[values.flags(sheet, layout["neutral"])] = 0
     system, systems = np.zeros(len(margin), np.int32), pd.Index([0])
@@ -54,7 +69,17 @@ def sheet_results(
     return usable(results.take(~empty) if empty.any() else results, _describe(sheet, layout))
 
 
-def _margins(sheet: Sheet, layout: Layout, decimal: str | None, a_wins: object) -> np.ndarray:
+def _is_reversed(sheet: Sheet, layout: Layout, named: Mapping[str, Hashable]) -> bool:
+    """Whether "the first side" is unclear, as where away is listed before home."""
+    if "item_a" in named or "winner" in layout or layout["item_a"] < layout["item_b"]:
+        return False
+    mark = marked(sheet.headers[layout["item_a"]])
+    return mark is not None and mark.family != "letters"
+
+
+def _margins(
+    sheet: Sheet, layout: Layout, decimal: str | None, a_wins: object, is_reversed: bool
+) -> np.ndarray:
     """Return by how much the first side won each row, or NaN if the row was not played."""
     number: dict[str, np.ndarray] = {
         role: values.numbers(sheet, layout[role], decimal)
@@ -73,7 +98,7 @@ def _margins(sheet: Sheet, layout: Layout, decimal: str | None, a_wins: object) 
             sheet.refuse(differs, layout["margin"], problem)
     if "outcome" in layout:
         sides = layout["item_a"], layout["item_b"]
-        outcome = values.outcomes(sheet, layout["outcome"], sides, a_wins)
+        outcome = values.outcomes(sheet, layout["outcome"], sides, a_wins, is_reversed)
         problem = "contradicts the margin: name either the outcome or the margin"
         sheet.refuse((margin < 0) & (outcome > 0), layout["outcome"], problem)
         margin = outcome * np.abs(margin)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from syncrank_jax.errors import InputError
-from syncrank_jax.ranking.reading.layouts import plain, side_words
+from syncrank_jax.ranking.reading.layouts import NAME_THE_SIDES, plain, side_words
 from syncrank_jax.ranking.reading.results import LARGEST_NUMBER
 from syncrank_jax.ranking.reading.sheet import Sheet
 
@@ -37,7 +37,7 @@ def names(*columns: pd.Series) -> tuple[np.ndarray, pd.Index]:
     codes, found = pd.factorize(cells)
     found = pd.Index(np.asarray(found))
     if found.dtype.kind not in "iuf":
-        found = pd.Index([_tidy(name) for name in found], dtype=object, tupleize_cols=False)
+        found = pd.Index([tidy(name) for name in found], dtype=object, tupleize_cols=False)
     # Sorted names make every later step, and every tie, independent of the order of the rows.
     merged, distinct = pd.factorize(found)
     keys = distinct if distinct.dtype.kind in "iuf" else distinct.map(str)
@@ -47,7 +47,7 @@ def names(*columns: pd.Series) -> tuple[np.ndarray, pd.Index]:
     return codes.reshape(len(columns), -1), distinct[order]
 
 
-def _tidy(name: object) -> object:
+def tidy(name: object) -> object:
     if isinstance(name, str):
         return unicodedata.normalize("NFC", " ".join(name.split())) or None
     return name
@@ -111,16 +111,19 @@ def flags(sheet: Sheet, column: int) -> np.ndarray:
     return values == 1
 
 
-def outcomes(sheet: Sheet, column: int, sides: tuple[int, int], a_wins: object) -> np.ndarray:
+def outcomes(
+    sheet: Sheet, column: int, sides: tuple[int, int], a_wins: object, is_reversed: bool
+) -> np.ndarray:
     """Return 1, 0 or -1 as the first side won, drew or lost, and NaN for an unplayed row.
 
-    The column may hold the winner's name, or say which side won.
+    The column may hold the winner's name, or say which side won. `is_reversed` says that the
+    first side, as the headers tell it, is not the one that the file lists first.
     """
     codes, text = _distinct(sheet, column)
     keys = text.map(_outcome_key)
     drawn, unplayed = keys.isin(_DRAWS).to_numpy()[codes], text.isin(_NOT_PLAYED).to_numpy()[codes]
     found = set(keys[~text.isin(_NOT_PLAYED)])
-    meaning = _outcome_words(found, [sheet.headers[side] for side in sides], a_wins)
+    meaning = _outcome_words(found, [sheet.headers[side] for side in sides], a_wins, is_reversed)
     readings = [keys.map(meaning).to_numpy(float)[codes]]
     if a_wins is None:
         (first, second, winner), _ = names(*(sheet.cells[k] for k in (*sides, column)))
@@ -131,6 +134,8 @@ def outcomes(sheet: Sheet, column: int, sides: tuple[int, int], a_wins: object) 
     readings = [np.where(drawn & np.isnan(reading), 0.0, reading) for reading in readings]
     best = min(readings, key=lambda reading: (np.isnan(reading) & ~unplayed).sum())
     problem = "does not say which side won; give the value for the first side with --a-wins"
+    if is_reversed:
+        problem = f"could mean either side; {NAME_THE_SIDES}"
     sheet.refuse(np.isnan(best) & ~unplayed, column, problem)
     return best
 
@@ -140,24 +145,33 @@ def _outcome_key(text: str) -> str:
     return plain(text) if any(map(str.isalpha, text)) else text
 
 
-def _outcome_words(found: set[str], headers: list, a_wins: object) -> dict[str, float]:
+def _outcome_words(
+    found: set[str], headers: list, a_wins: object, is_reversed: bool
+) -> dict[str, float]:
     if a_wins is not None:
-        first = _outcome_key(_folded(a_wins))
+        first = _outcome_key(folded(a_wins))
         others = found - {first, "0.5", *_DRAWS}
         second = dict.fromkeys(others, -1.0) if len(others) == 1 else {}
         return {"0.5": 0.0, **second, first: 1.0}
     words = dict.fromkeys(_FIRST_WON, 1.0) | dict.fromkeys(_SECOND_WON, -1.0) | _CHESS
-    for header, sign in zip(headers, (1.0, -1.0), strict=True):
-        words |= dict.fromkeys(side_words(header), sign)
-    return words | next((code for value, code in _NUMERIC_CODES.items() if value in found), {})
+    by_side = dict.fromkeys(side_words(headers[0]), 1.0) | dict.fromkeys(
+        side_words(headers[1]), -1.0
+    )
+    if is_reversed:  # "first", "win" and 1 could then mean either side
+        return by_side | _CHESS
+    # Beside W, an L is a loss and not "left". Beside B, an A is the first side and not "away".
+    if found & {"w", "b"} - by_side.keys():
+        by_side = {word: sign for word, sign in by_side.items() if len(word) > 1}
+    numeric = next((code for value, code in _NUMERIC_CODES.items() if value in found), {})
+    return words | by_side | numeric
 
 
 def _distinct(sheet: Sheet, column: int) -> tuple[np.ndarray, pd.Series]:
     """Return each row's code and the distinct cells as folded text, so each is parsed once."""
     codes, found = pd.factorize(sheet.cells[column])
-    return codes, pd.Series([*map(_folded, found), ""], dtype=object)
+    return codes, pd.Series([*map(folded, found), ""], dtype=object)
 
 
-def _folded(cell: object) -> str:
-    text = " ".join(str(cell).split()).casefold()
-    return text.removesuffix(".0")
+def folded(cell: object) -> str:
+    """A cell without what never tells two apart: spacing, letter case and Unicode form."""
+    return str(tidy(str(cell)) or "").casefold().removesuffix(".0")
