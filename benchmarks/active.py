@@ -94,13 +94,6 @@ def reference(options):
                 yield {**ours.drop("floor"), "over_reference": share, "met": low <= share <= high}
 
 
-def shuffled_mnl(n, trials):
-    random = np.random.default_rng(n)
-    logs = np.log(random.uniform(0.9, 1.1, (trials, n))) - np.log(1.5) * np.arange(n)
-    logs = random.permuted(logs, axis=1)
-    return (1 + np.tanh((logs[:, :, None] - logs[:, None]) / 2)) / 2
-
-
 def plpac(options):
     """Turn on, one at a time, the two ways in which the authors' program departs from PLPAC."""
     from benchmarks import active_peers as peers
@@ -109,7 +102,7 @@ def plpac(options):
         row = {"n": n, "ours": simulate("plpac-ampr", "mnl", n, 100).comparisons_mean[0]}
         variants = {"published": (1, 1), "one_group": (0, 1), "one_level": (1, 0), "both": (0, 0)}
         for name, switches in variants.items():
-            run = peers.plpac, tuple(map(bool, switches)), shuffled_mnl(n, 1000 // n)
+            run = peers.plpac, tuple(map(bool, switches)), peers.shuffled_mnl(n, 1000 // n)
             row[name] = peers.comparisons(*run, DELTA, cores()).mean()
         shares = np.array([row["ours"] / row["published"], row["both"] / expected])
         yield row | {"authors": expected, "met": (abs(shares - 1) < 0.25).all()}
@@ -129,7 +122,7 @@ def speed(options):
 
             ranker, *settings = peers.PEERS[algorithm]
             run = partial(peers.comparisons, ranker, settings, delta=DELTA, threads=cores())
-            peer = measure(partial(run, shuffled_mnl(n, trials)), seconds=0.2)
+            peer = measure(partial(run, peers.shuffled_mnl(n, trials)), seconds=0.2)
             row["peer_comparisons_per_s"] = peer.result.sum() / peer.steady
             row["count_over_peer"] = ours.result.comparisons_mean[0] / peer.result.mean()
             row["ratio"] = peer.steady / ours.steady

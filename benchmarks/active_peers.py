@@ -249,6 +249,13 @@ PEERS = {
 }
 
 
+def shuffled_mnl(n, trials):
+    random = np.random.default_rng(n)
+    logs = np.log(random.uniform(0.9, 1.1, (trials, n))) - np.log(1.5) * np.arange(n)
+    logs = random.permuted(logs, axis=1)
+    return (1 + np.tanh((logs[:, :, None] - logs[:, None]) / 2)) / 2
+
+
 def comparisons(ranker, settings, matrices, delta, threads):
     """Each run's comparisons, on matrices whose items are already shuffled."""
 

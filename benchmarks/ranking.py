@@ -1,12 +1,7 @@
-"""Speed of ranking: each method beside its best peer, a million rows, and the shell."""
+"""Speed of ranking: each method beside its best peer, and a million rows."""
 
 import importlib.util
-import os
-import subprocess
-import sys
-import tempfile
 from functools import cache, partial
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -88,21 +83,6 @@ def default_row(n, games, kind):
     }
 
 
-def shell_row(command, n, games):
-    """Run a command with an empty compilation cache, and again."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "games.csv"
-        frame = random_games(n, games)[0].round()
-        frame[["item_a", "item_b"]] = "team " + frame[["item_a", "item_b"]].astype(str)
-        frame.to_csv(path, index=False)
-        line = [sys.executable, "-m", "syncrank_jax", command, str(path)]
-        environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": folder}
-        run = partial(subprocess.run, line, env=environment, check=True, capture_output=True)
-        timing = measure(lambda: run().returncode)
-    row = {"command": command, "items": n, "rows": games}
-    return row | {"cold_s": timing.first, "cached_s": timing.steady}
-
-
 def main():
     million = 10_000, 1_000_000
     parts = {
@@ -115,7 +95,6 @@ def main():
             [(*million, kind) for kind in ("margins", "20% outliers", "wins")]
             + [(100_000, 10_000_000, "margins")],
         ),
-        "shell": (shell_row, [("rank", 20, 380), ("compare", 20, 380), ("rank", *million)]),
     }
     parser = option_parser(__doc__)
     parser.add_argument("--part", nargs="+", choices=list(parts), default=list(parts))
