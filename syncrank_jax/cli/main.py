@@ -1,5 +1,6 @@
 """The entry point. Commands import JAX and pandas only when they run, so help is instant."""
 
+import gc
 import os
 import sys
 import warnings
@@ -62,7 +63,11 @@ def main() -> None:
     """Run the command line. Bad input ends in one message and no traceback."""
     _reuse_compiled_programs()
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    # Looking for garbage among the imports' objects, now and at exit, is a tenth of a short run.
+    gc.set_threshold(200_000)
     try:
         app(prog_name="syncrank")
     except (InputError, OSError) as error:
         sys.exit(f"Error: {error}")
+    finally:
+        gc.freeze()

@@ -1,6 +1,5 @@
 """`syncrank rank`: a file of results in, a ranking out."""
 
-import gc
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -63,13 +62,8 @@ def rank(
     **reading: Any,
 ) -> None:
     """Rank the items in a file of pairwise results."""
-    # Collecting garbage among the imports' objects, now and at exit, is a tenth of a short run.
-    gc.disable()
     from syncrank_jax.ranking import api
     from syncrank_jax.ranking.reading.inputs import read_list
-
-    gc.freeze()
-    gc.enable()
 
     if len(set(files)) < len(files):
         raise InputError("A file is given twice. To count it for more, use --system-weights.")

@@ -9,7 +9,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from syncrank_jax.errors import InputError
-from syncrank_jax.metrics.ordering import inversions, places_from_top, tau_b
+from syncrank_jax.metrics.ordering import dense_places, inversions, places_from_top, tau_b
 
 
 def phase_scores(x: ArrayLike) -> Array:
@@ -123,7 +123,7 @@ def _order_kept(values: ArrayLike) -> Array | np.ndarray:
     array = np.asarray(values)
     if array.dtype.kind not in "iuf" or array.dtype == jax.dtypes.canonicalize_dtype(array.dtype):
         return array
-    places = np.unique(array, return_inverse=True)[1].astype(np.int32).reshape(array.shape)
+    places = dense_places(array.ravel()).reshape(array.shape)
     missing = np.isnan(array)
     return np.where(missing, np.nan, places).astype(np.float32) if missing.any() else places
 

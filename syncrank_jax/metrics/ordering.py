@@ -36,6 +36,17 @@ def _places_on_device(scores: Array) -> Array:
     )
 
 
+def dense_places(values: np.ndarray) -> np.ndarray:
+    """How many distinct values lie below each, for 64-bit numbers."""
+    with np.errstate(over="ignore"):
+        order = np.asarray(_order(values.astype(np.float32)))
+    nearly_sorted = values[order]
+    mended = np.argsort(nearly_sorted, kind="stable")  # linear, where little is out of place
+    ordered, places = nearly_sorted[mended], np.zeros(len(values), np.int32)
+    places[order[mended][1:]] = np.cumsum(ordered[1:] != ordered[:-1], dtype=np.int32)
+    return places
+
+
 def _without_nan(values: Any) -> Any:
     is_float = jnp.issubdtype(values.dtype, jnp.floating)
     return values.__array_namespace__().fmax(values, -np.inf) if is_float else values

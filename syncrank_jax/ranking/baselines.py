@@ -1,6 +1,5 @@
 """The usual alternatives to SyncRank, on the same arrays. None forms an n x n matrix."""
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -9,8 +8,10 @@ from syncrank_jax.ranking.laplacian import fit_margins, solve_laplacian
 from syncrank_jax.ranking.logistic import fit_logistic, logistic_start
 from syncrank_jax.ranking.refinement import Fit, Prior
 from syncrank_jax.ranking.synchronise import margin_unit
-from syncrank_jax.sync.eigenvector import leading_eigenvector
+from syncrank_jax.sync.eigenvector import leading_eigenvector, solve_eigenvector
+from syncrank_jax.sync.iteration import DEFAULT_MAX_ITER
 from syncrank_jax.sync.operators import MatrixFree, Sparse
+from syncrank_jax.sync.planes import scrambled
 
 
 def _largest(rows: Comparisons) -> Array:
@@ -101,10 +102,9 @@ def serialrank(rows: Comparisons) -> Scores:
     operator = MatrixFree(
         _serial_product, (pairs, present, shift), rows.n, lax.complex(shift, shift).dtype
     )
-    pair = leading_eigenvector(operator)
-    # The matrix is real, so the eigenvector is a real one times a phase.
-    turn = jnp.sqrt(jnp.sum(pair.vector**2))
-    scores = centred(jnp.real(pair.vector * turn.conj()), present > 0)
+    start = scrambled(rows.n, shift.dtype).re  # the matrix is real, so every iterate stays real
+    pair = solve_eigenvector(operator, start, None, DEFAULT_MAX_ITER)
+    scores = centred(jnp.real(pair.vector), present > 0)
     return Scores(_oriented(pairs, scores), pair.converged)
 
 
@@ -120,12 +120,8 @@ def _likeness(pairs: Comparisons, x: Array) -> Array:
 
 def _serial_product(parameters: tuple[Comparisons, Array, Array], x: Array) -> Array:
     pairs, present, shift = parameters
-
-    def product(part: Array) -> Array:
-        part = centred(part, present > 0)
-        return centred(_likeness(pairs, part) + shift * part, present > 0)
-
-    return lax.complex(*jax.vmap(product)(jnp.stack([jnp.real(x), jnp.imag(x)])))
+    real = centred(jnp.real(x), present > 0)
+    return centred(_likeness(pairs, real) + shift * real, present > 0)
 
 
 def svd_rank(rows: Comparisons, *, normalised: bool = False) -> Scores:
