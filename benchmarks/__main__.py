@@ -13,7 +13,7 @@ from benchmarks.harness import option_parser
 BENCHMARKS = {
     "check": [],
     "choices": [],
-    "sweep": ["--grid", "figure 2"],
+    "sweep": ["--grid", "figure 2", "--repeats", "1"],
     "scaling": ["--part", "n", "devices"],
     "sdp": ["--quick"],
     "ranking": ["--quick"],

@@ -50,22 +50,21 @@ def max_cut(n, graph):
     return sparse.csr_array(sparse.diags_array(edges.sum(axis=0)) - edges) / 4
 
 
-def fastest(peers, n):
-    """The least steady time of any peer at any thread count, and what the last one returned."""
+def fastest(peer, n):
+    """The peer's least time at any thread count, and what it returned."""
     best = np.inf
     for threads in (None, 1) if n <= _LARGEST_N_FOR_ONE_THREAD else (None,):
         with threadpool_limits(threads, "blas"):
-            for peer in peers:
-                timing = measure(peer, _SECONDS / 2)
-                best = min(best, timing.first, timing.steady)
+            timing = measure(peer, _SECONDS / 2)
+            best = min(best, timing.first, timing.steady)
     time.sleep(_REST)
     return best, timing.result
 
 
-def once(peers, n):
+def once(peer, n):
     """`fastest` for a peer that takes too long to repeat."""
     started = time.perf_counter()
-    result = peers[0]()
+    result = peer()
     return time.perf_counter() - started, result
 
 
@@ -86,7 +85,7 @@ def compare(solve, matrices, package="pymanopt"):
         return row | times(ours)
     peer, clock = (solve_with_scs, once) if package == "cvxpy" else (solve_with_pymanopt, fastest)
     doubles = [C if sparse.issparse(C) else np.asarray(C, np.complex128) for C in matrices]
-    seconds, answers = clock([lambda: [peer(C, GAP) for C in doubles]], doubles[0].shape[0])
+    seconds, answers = clock(lambda: [peer(C, GAP) for C in doubles], doubles[0].shape[0])
     if package == "pymanopt" and not all(answer.certified for answer in answers):
         raise RuntimeError("pymanopt did not certify its answer.")
     values = np.array([answer.objective for answer in answers])
@@ -113,21 +112,21 @@ def calls(n):
     matrix, tol = spiked(n, CALL_NOISE), finest_tolerance(n, "float32")
     array = np.array(matrix)
 
-    def row(solve, arguments, peers, peer_argument):
+    def row(solve, arguments, peer, peer_argument):
         ours = measure(partial(solve, *arguments), _SECONDS, least=3)
-        seconds, theirs = fastest([partial(peer, array, peer_argument) for peer in peers], n)
+        seconds, theirs = fastest(partial(peer, array, peer_argument), n)
         is_proof = solve is sr.certify
         if not (
             ours.result.unique and theirs if is_proof else are_parallel(ours.result[0], theirs)
         ):
             raise RuntimeError(f"{solve.__name__} and its peer disagree.")
-        return {"call": solve.__name__, "n": n} | times(ours, seconds)
+        return {"call": solve.__name__, "peer": peer.__name__, "n": n} | times(ours, seconds)
 
-    eigensolvers = [vector_peers.arpack_eigenvector, vector_peers.power_eigenvector]
-    yield row(sr.leading_eigenvector, [matrix], eigensolvers, tol)
-    yield row(sr.gpm, [matrix], [vector_peers.power_phases], tol)
+    for peer in (vector_peers.arpack_eigenvector, vector_peers.power_eigenvector):
+        yield row(sr.leading_eigenvector, [matrix], peer, tol)
+    yield row(sr.gpm, [matrix], vector_peers.power_phases, tol)
     x = sr.gpm(matrix).x
-    yield row(sr.certify, [matrix, x], [vector_peers.cholesky_certificate], np.array(x))
+    yield row(sr.certify, [matrix, x], vector_peers.cholesky_certificate, np.array(x))
 
 
 def cases(part, sizes):

@@ -43,13 +43,17 @@ def product_rate():
     return 2 * 2048**3 / measure(lambda: multiply(square, square)).steady
 
 
-def compare(name, sizes, noise, trials, tuned_trials, reference_trials, peak):
+def compare(name, sizes, noise, trials, tuned_trials, reference_trials, peak, repeats):
     trials *= 1 if jax.default_backend() == "cpu" else 10
-    table, compile_seconds, seconds = timed_sweep(sizes, trials, **noise)
-    rate = len(table) * trials / seconds
+    table, compile_seconds, _ = timed_sweep(sizes, trials, **noise)
     sigmas = [table.sigma[table.n == n] for n in sizes]
-    tuned = time_peer("tuned", sizes, sigmas, tuned_trials, cores())
-    reference = time_peer("reference", sizes, sigmas, reference_trials, cores())
+    rounds = []
+    for _ in range(repeats):  # in turn, so that a busy spell of the machine cannot favour a side
+        seconds = timed_sweep(sizes, trials, **noise)[2]
+        tuned = time_peer("tuned", sizes, sigmas, tuned_trials, cores())
+        reference = time_peer("reference", sizes, sigmas, reference_trials, cores())
+        rounds.append([len(table) * trials / seconds, tuned["rate"], reference["rate"]])
+    rate, tuned["rate"], reference["rate"] = np.median(rounds, axis=0)
     # What the solvers' products would cost as plain complex ones, before any are shared or saved.
     products = table.iterations_mean + table.eigenvector_iterations_mean + 2
     return {
@@ -70,11 +74,14 @@ def compare(name, sizes, noise, trials, tuned_trials, reference_trials, peak):
 def main():
     parser = option_parser(__doc__)
     parser.add_argument("--grid", nargs="+", choices=list(GRIDS), default=list(GRIDS))
+    parser.add_argument("--repeats", type=int, default=3, help="each rate is the median of these")
     options = parser.parse_args()
     grids = QUICK_GRIDS if options.quick else {name: GRIDS[name] for name in options.grid}
     peak = product_rate()
     print(f"A large float32 product runs at {peak / 1e9:,.0f} GFLOP/s.")
-    report("sweep", [compare(name, *grid, peak) for name, grid in grids.items()], options.out)
+    repeats = 1 if options.quick else options.repeats
+    rows = [compare(name, *grid, peak, repeats) for name, grid in grids.items()]
+    report("sweep", rows, options.out)
 
 
 if __name__ == "__main__":
