@@ -13,6 +13,7 @@ from jax.typing import DTypeLike
 _MOST_TO_RANK_IN_PAIRS = 1024
 _MOST_TO_COUNT_IN_PAIRS = 4096
 _BLOCK_BITS = 9
+_MOST_TO_SORT_DIRECTLY = 2**14
 _MOST_TO_SORT_BY_DIGITS = 2**24
 
 
@@ -38,12 +39,14 @@ def _places_on_device(scores: Array) -> Array:
 
 def dense_places(values: np.ndarray) -> np.ndarray:
     """How many distinct values lie below each, for 64-bit numbers."""
-    with np.errstate(over="ignore"):
-        order = np.asarray(_order(values.astype(np.float32)))
-    nearly_sorted = values[order]
-    mended = np.argsort(nearly_sorted, kind="stable")  # linear, where little is out of place
-    ordered, places = nearly_sorted[mended], np.zeros(len(values), np.int32)
-    places[order[mended][1:]] = np.cumsum(ordered[1:] != ordered[:-1], dtype=np.int32)
+    if len(values) <= _MOST_TO_SORT_DIRECTLY:
+        order = np.argsort(values)
+    else:
+        with np.errstate(over="ignore"):
+            order = np.asarray(_order(values.astype(np.float32)))
+        order = order[np.argsort(values[order], kind="stable")]  # linear, if little is out of place
+    ordered, places = values[order], np.zeros(len(values), np.int32)
+    places[order[1:]] = np.cumsum(ordered[1:] != ordered[:-1], dtype=np.int32)
     return places
 
 

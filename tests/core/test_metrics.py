@@ -103,3 +103,10 @@ def test_displacement_and_exact_recovery():
 def test_vectors_that_cannot_be_compared_are_refused(a, b, message):
     with pytest.raises(sr.InputError, match=message):
         sr.kendall_tau(a, b)
+
+
+def test_long_vectors_keep_the_order_of_their_last_bits():
+    random = np.random.default_rng(0)
+    a = random.integers(-3, 3, 20_000) * 1e38 * (1 + 1e-14 * random.integers(50, size=20_000))
+    a[::7] *= 1e100
+    np.testing.assert_array_equal(sr.scores_to_ranks(a), stats.rankdata(-a, "ordinal") - 1)
