@@ -111,7 +111,8 @@ def storage(quick):
     writers = {name: clocked(getattr(Folder, name)) for name in ("open", "add", "write_summary")}
     with tempfile.TemporaryDirectory() as folder, mock.patch.multiple(Folder, **writers):
         _, _, seconds = timed_sweep(4, trials, sigma=0.01, out=folder)
-    yield {"trials": trials, "seconds": seconds, "storing_s": sum(spent), "rss_mb": peak[0] / 1e6}
+    times = {"seconds": seconds, "unstored_s": timed_sweep(4, trials, sigma=0.01)[2]}
+    yield {"trials": trials, **times, "storing_s": sum(spent), "rss_mb": peak[0] / 1e6}
 
 
 PARTS = {"n": sizes, "batch": batch_sizes, "devices": devices, "storage": storage}
