@@ -31,7 +31,9 @@ def worst_ratios(folder, since):
     for path in (path for path in folder.glob("*.json") if path.stat().st_mtime >= since):
         for row in json.loads(path.read_text())["rows"]:
             if row.get("ratio") is not None:
-                case = ", ".join(f"{k} = {v}" for k, v in row.items() if k == "noise" or type(v) in (str, int))
+                case = ", ".join(
+                    f"{k} = {v}" for k, v in row.items() if k == "noise" or type(v) in (str, int)
+                )
                 rows.append({"ratio": round(row["ratio"], 2), "table": path.stem, "case": case})
     return pd.DataFrame(rows, columns=["ratio", "table", "case"]).sort_values("ratio")
 

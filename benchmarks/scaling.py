@@ -96,8 +96,12 @@ def devices(quick):
 
 
 def storage(quick):
+    return [stored(4, 10_000)] if quick else [stored(n, 10**7) for n in (4, 12)]
+
+
+def stored(n, trials):
     """Many small trials into a folder: the seconds inside its writer, and the process's memory."""
-    trials, spent, peak = 10_000 if quick else 10**7, [], [0]
+    spent, peak = [], [0]
 
     def clocked(method):
         def call(*arguments):
@@ -110,9 +114,9 @@ def storage(quick):
 
     writers = {name: clocked(getattr(Folder, name)) for name in ("open", "add", "write_summary")}
     with tempfile.TemporaryDirectory() as folder, mock.patch.multiple(Folder, **writers):
-        _, _, seconds = timed_sweep(4, trials, sigma=0.01, out=folder)
-    times = {"seconds": seconds, "unstored_s": timed_sweep(4, trials, sigma=0.01)[2]}
-    yield {"trials": trials, **times, "storing_s": sum(spent), "rss_mb": peak[0] / 1e6}
+        _, _, seconds = timed_sweep(n, trials, sigma=0.01, out=folder)
+    times = {"seconds": seconds, "unstored_s": timed_sweep(n, trials, sigma=0.01)[2]}
+    return {"n": n, "trials": trials, **times, "storing_s": sum(spent), "rss_mb": peak[0] / 1e6}
 
 
 PARTS = {"n": sizes, "batch": batch_sizes, "devices": devices, "storage": storage}

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from syncrank_jax.sync.compiler import short_passes
+from syncrank_jax.sync.compiler import ANY_PASSES, short_passes
 
 Trial = Callable[..., Any]
 """`trial(key, *args)`: a pure function of one trial, which returns a pytree of arrays."""
@@ -37,7 +37,6 @@ def compile_program(
     """Compile once for each trial function and set of shapes, whatever the values."""
     leaves, structure = jax.tree.flatten((key, args))
     shapes = tuple(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves)
-    plain_sums = plain_sums and device.platform == "cpu"
     return _compile(trial, structure, shapes, lanes, device, plain_sums, jnp.result_type(float))
 
 
@@ -78,7 +77,8 @@ def _compile(
     numbers, count = (jax.ShapeDtypeStruct(shape, jnp.int32) for shape in ((capacity,), ()))
     here = jax.NamedSharding(jax.sharding.Mesh([device], "device"), jax.P())
     lowered = jax.jit(run, in_shardings=here, out_shardings=here).lower(key, numbers, count, args)
-    compiled = lowered.compile(short_passes() if plain_sums else None)
+    options = short_passes() if plain_sums else ANY_PASSES
+    compiled = lowered.compile(options if device.platform == "cpu" else None)
     usage = compiled.memory_analysis()
     held = usage.temp_size_in_bytes + usage.output_size_in_bytes if usage else 0
     return Program(compiled, capacity, held, result)

@@ -14,6 +14,12 @@ def _known_before(version: tuple[int, int], **options: Any) -> Options:
     return options if jax.__version_info__ < version else {}
 
 
+ANY_PASSES = _known_before(
+    (0, 13),
+    # This order leaves fewer passes ready at once, to be handed to other threads.
+    xla_cpu_scheduler_type="CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+    xla_cpu_prefer_vector_width=512,
+)
 # Otherwise XLA also hands long sums to a library, and stores or recomputes their terms for it.
 OWN_SUMS = _known_before(
     (0, 13), xla_cpu_experimental_ynn_fusion_type="LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
@@ -27,10 +33,4 @@ def short_passes(*, on_one_thread: bool = False) -> Options:
     """For a program of many passes over vectors of up to `LARGEST_N_FOR_PLAIN_SUMS` entries."""
     # XLA would sum in a tree, through memory. Plain vectorised sums are ten times faster.
     skipped = "tree_reduction_rewriter" + ",cpu-parallel-task-assigner" * on_one_thread
-    tuning = _known_before(
-        (0, 13),
-        # This order leaves fewer passes ready at once, to be handed to other threads.
-        xla_cpu_scheduler_type="CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
-        xla_cpu_prefer_vector_width=512,
-    )
-    return {"xla_disable_hlo_passes": skipped, **OWN_SUMS, **tuning}
+    return {"xla_disable_hlo_passes": skipped, **OWN_SUMS, **ANY_PASSES}
