@@ -37,7 +37,7 @@ def _coarse_part(values: Array, largest_sum: Array) -> Array:
     step = jnp.maximum(4 * info.eps * largest_sum, info.tiny)
     step = lax.reduce_precision(step, exponent_bits=info.nexp, mantissa_bits=0)
     parts = [jnp.round(part / step) * step for part in real_parts(values)]
-    return lax.complex(*parts) if len(parts) == 2 else parts[0]
+    return lax.stop_gradient(lax.complex(*parts) if len(parts) == 2 else parts[0])
 
 
 def careful_sum(values: Array) -> Array:

@@ -24,6 +24,13 @@ def test_repeated_edges_add_up_to_the_last_bit(value):
     np.testing.assert_allclose(jax.jit(sr.Sparse.dense)(edges), expected, rtol=1.2e-7)
 
 
+def test_each_repeat_of_an_edge_has_its_own_gradient():
+    def entry(values):
+        return sr.Sparse(np.zeros(3, "i4"), np.ones(3, "i4"), values, 2).dense()[0, 1]
+
+    np.testing.assert_allclose(jax.grad(entry)(np.array([0, 0.1, 7], "f4")), 1)
+
+
 def test_a_huge_diagonal_does_not_make_a_disconnected_graph_unique():
     random = np.random.default_rng(0)
     for diagonal in np.geomspace(1e6, 1e10, 60):
