@@ -50,9 +50,8 @@ def huber(rows: Comparisons) -> Scores:
 
     present = rows.degrees() > 0
     start = Scores(jnp.zeros(rows.n, margin.dtype), jnp.bool_(False)), jnp.bool_(True), jnp.int32(0)
-    scores, converged = lax.while_loop(lambda state: state[1] & (state[2] < 1000), reweight, start)[
-        0
-    ]
+    end, _, _ = lax.while_loop(lambda state: state[1] & (state[2] < 1000), reweight, start)
+    scores, converged = end
     return Scores(scores * unit, converged)
 
 

@@ -3,10 +3,13 @@
 from typing import Any
 
 import jax
+import numpy as np
 
 Options = dict[str, Any]
 
 LARGEST_N_FOR_PLAIN_SUMS = 8192  # beyond it they lose accuracy
+_SIMD = np.show_config("dicts").get("SIMD Extensions", {}).get("found", [])
+_VECTOR_BITS = 512 if {"AVX512F", "X86_V4"} & set(_SIMD) else 256  # XLA would stop at 256
 
 
 def _known_before(version: tuple[int, int], **options: Any) -> Options:
@@ -18,7 +21,7 @@ ANY_PASSES = _known_before(
     (0, 13),
     # This order leaves fewer passes ready at once, to be handed to other threads.
     xla_cpu_scheduler_type="CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
-    xla_cpu_prefer_vector_width=512,
+    xla_cpu_prefer_vector_width=_VECTOR_BITS,
 )
 # Otherwise XLA also hands long sums to a library, and stores or recomputes their terms for it.
 OWN_SUMS = _known_before(

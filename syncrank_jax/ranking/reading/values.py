@@ -154,9 +154,8 @@ def _outcome_words(
         second = dict.fromkeys(others, -1.0) if len(others) == 1 else {}
         return {"0.5": 0.0, **second, first: 1.0}
     words = dict.fromkeys(_FIRST_WON, 1.0) | dict.fromkeys(_SECOND_WON, -1.0) | _CHESS
-    by_side = dict.fromkeys(side_words(headers[0]), 1.0) | dict.fromkeys(
-        side_words(headers[1]), -1.0
-    )
+    signs = zip(headers, (1.0, -1.0), strict=True)
+    by_side = {word: sign for header, sign in signs for word in side_words(header)}
     if is_reversed:  # "first", "win" and 1 could then mean either side
         return by_side | _CHESS
     # Beside W, an L is a loss and not "left". Beside B, an A is the first side and not "away".
