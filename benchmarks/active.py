@@ -71,10 +71,10 @@ def cost(options):
         for instance in options.instance:
             trials = 20 if options.quick else options.trials
             ours = simulate("locate-certify", instance, n, trials).iloc[0]
-            peers = simulate(["iir", "probe-rank"], instance, n, trials // 10, budget=2 * 10**9)
+            peer_trials = trials // (1 if instance in SAVING_OVER_IIR else 10)
+            peers = simulate(["iir", "probe-rank"], instance, n, peer_trials, budget=2 * 10**9)
             iir, probe = peers.comparisons_mean / ours.comparisons_mean
-            errors = (run.comparisons_se / run.comparisons_mean for run in (ours, peers.iloc[0]))
-            least = 1 - 2 * np.hypot(*errors)  # a target is missed by two standard errors
+            least = 1 - 2 * ours.comparisons_se / ours.comparisons_mean  # of the measured mean
             over_floor = ours.comparisons_mean / ours.floor
             met = ours.error_rate <= DELTA and ours.uncertified_rate == 0 and probe >= 0.5
             if instance in SAVING_OVER_IIR:
@@ -115,8 +115,7 @@ def speed(options):
         instance = "homo" if algorithm == "locate-certify" else "mnl"
         ours = measure(partial(simulate, algorithm, instance, n, trials), seconds=0.2)
         row = {"algorithm": algorithm, "n": n, "trials": trials, "compile_s": ours.compile}
-        row["rankings_per_s"] = trials / ours.steady
-        row["met"] = ours.first < 60 if algorithm == "locate-certify" else None
+        row |= {"rankings_per_s": trials / ours.steady, "met": ours.first < 60}
         if has_numba and algorithm != "locate-certify":
             from benchmarks import active_peers as peers
 
@@ -126,8 +125,7 @@ def speed(options):
             row["peer_comparisons_per_s"] = peer.result.sum() / peer.steady
             row["count_over_peer"] = ours.result.comparisons_mean[0] / peer.result.mean()
             row["ratio"] = peer.steady / ours.steady
-            if algorithm == "iir" and n <= SIZES[-1]:  # the one target, at the paper's sizes
-                row["met"] = row["ratio"] >= 2
+            row["met"] = row["ratio"] >= 2 or algorithm != "iir"
         yield row
 
 
