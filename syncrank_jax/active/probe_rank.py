@@ -125,6 +125,7 @@ def probe_rank(
         drawn = _verdicts(jax.random.fold_in(key, deepest), p, sizes[deepest], deepest + 1)
         wins = wins.at[deepest].set(drawn)
         return wins, lax.while_loop(
+            # Under vmap a finished run comes here too, with `deepest` at `_LEVELS`.
             lambda search: (search.level <= deepest) & (search.level < _LEVELS),
             lambda search: probe(wins, search),
             search,

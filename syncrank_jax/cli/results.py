@@ -56,7 +56,7 @@ def draw_figures(table: pd.DataFrame, folder: Path, metric: str = "tau") -> None
     if "tight_mean" in table:
         plots["tightness"] = plot_tightness
     for name, draw in plots.items():
-        draw(table, folder.expanduser() / name)
+        draw(table, folder / name)
         tell(f"Wrote {folder / name}.png")
 
 

@@ -99,7 +99,7 @@ def _generated_cells(instance: Any, n: Any, gap: Any) -> list[tuple[str, _Instan
         gap = preferences.DEFAULT_GAP
     elif not set(names) <= set(preferences.INSTANCES_WITH_GAP):
         raise InputError(f"gap applies only to {', '.join(preferences.INSTANCES_WITH_GAP)}.")
-    if not isinstance(gap, Real) or not 0 <= float(gap) <= 1 / 3:
+    if not isinstance(gap, Real) or not 0 <= float(gap) <= preferences.LARGEST_GAP:
         raise InputError(f"gap must be between 0 and 1/3, not {gap!r}.")
     return [
         (name, _Instance(known.index(name), float(gap), np.zeros((size, size), np.float32)))

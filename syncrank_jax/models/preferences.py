@@ -10,7 +10,7 @@ from jax.typing import ArrayLike
 from syncrank_jax.errors import one_of
 from syncrank_jax.sync.inputs import check_between
 
-DEFAULT_GAP = 0.1
+DEFAULT_GAP, LARGEST_GAP = 0.1, 1 / 3
 
 
 def _uniform(key: Array, shape: tuple[int, ...], low: ArrayLike, high: ArrayLike) -> Array:
@@ -71,7 +71,7 @@ def preference_matrix(key: Array, instance: str, n: int, gap: ArrayLike = DEFAUL
     >>> preference_matrix(jax.random.key(0), "homo", 2, gap=0.25).tolist()
     [[0.5, 0.75], [0.25, 0.5]]
     """
-    check_between("gap", gap, 0, 1 / 3)
+    check_between("gap", gap, 0, LARGEST_GAP)
     upper = INSTANCES[one_of("instance", instance, INSTANCES)](key, n, jnp.float32(gap))
     lead = jnp.triu(upper - 0.5, 1)
     return 0.5 + lead - lead.T

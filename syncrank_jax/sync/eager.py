@@ -80,11 +80,14 @@ def run_checked(
     if not is_eager():
         refuse_if_skew(operator)
         return solve(operator, *arguments, **static)
-    static["one_blas_thread_to"] = one_blas_thread_to
     if operator.n > _LARGEST_N_PROBED_ALONGSIDE:
         refuse_if_skew(operator)
-        return run_eagerly(solve, operator, *arguments, **static)
-    skew, result = run_eagerly(_probed, operator, *arguments, solve=solve, **static)
+        return run_eagerly(
+            solve, operator, *arguments, one_blas_thread_to=one_blas_thread_to, **static
+        )
+    skew, result = run_eagerly(
+        _probed, operator, *arguments, one_blas_thread_to=one_blas_thread_to, solve=solve, **static
+    )
     if np.asarray(skew):
         refuse_if_skew(operator)
     return cast(Result, result)

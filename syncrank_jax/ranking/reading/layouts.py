@@ -37,6 +37,7 @@ _SINGLE = {
     "weight": ("weight", "weights", "count", "counts", "wins", "numberwins", "frequency"),
     "neutral": ("neutral", "neutralsite", "neutralvenue"),
 }
+_SINGLE_NAMES = {name for names in _SINGLE.values() for name in names}
 
 
 class Marked(NamedTuple):
@@ -92,18 +93,17 @@ def is_header(cells: Sequence[str], named: Mapping[str, Hashable]) -> bool:
         return True
     # Items are often called A and B, or Player 1 and Player 2, so a row with a number is data.
     has_number = any(re.fullmatch(r"\s*[-+]?[\d.,]+\s*", cell) for cell in cells)
-    known = {name for names in _SINGLE.values() for name in names}
-    telling = any(key in known or len(key) > 1 for key in keys)
+    telling = any(key in _SINGLE_NAMES or len(key) > 1 for key in keys)
     return bool(_pairs(cells, "item") or _pairs(cells, "id")) and telling and not has_number
 
 
 def names_items(cells: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
     """Whether a seeming header, such as `Team A, Team B`, is a game between items of other rows."""
-    sides = {k for pair in _pairs(cells, "item") for k in pair}
-    if any(plain(cell) in names for cell in cells for names in _SINGLE.values()):
+    if _SINGLE_NAMES & set(map(plain, cells)) or _pairs(cells, "score"):
         return False
+    sides = {k for pair in _pairs(cells, "item") for k in pair}
     others = {row[k] for row in rows if row != cells for k in sides if k < len(row)}
-    return any(cells[k] in others for k in sides) and not _pairs(cells, "score")
+    return any(cells[k] in others for k in sides)
 
 
 def recognise(headers: Sequence[Hashable], named: Mapping[str, Hashable]) -> Layout:
